@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from heldout import MostPopular, cross_validate, load_result
+from heldout import MostPopular, TabAgent, cross_validate, load_result
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -25,3 +25,23 @@ def test_a_stored_checkpoint_is_resumed_without_fitting(tmp_path, monkeypatch):
     folder = shutil.copytree(FIXTURES / "cv-checkpoint-v1", tmp_path / "run")
     resumed = cross_validate(MostPopular(), table, seeds=[0], n_splits=2, checkpoint=folder)
     assert resumed.oof.equals(fresh.oof)
+
+
+def test_a_finished_checkpoint_of_an_earlier_head_gives_the_scores_that_it_stored(tmp_path, monkeypatch):
+    table = load_result(FIXTURES / "cv-result-v1.json").table
+    monkeypatch.setattr(TabAgent, "fit", lambda *_: pytest.fail("A finished fit was repeated."))
+    folder = shutil.copytree(FIXTURES / "head-checkpoint-v1", tmp_path / "run")
+    resumed = cross_validate(TabAgent(), table, seeds=[0], n_splits=2, checkpoint=folder)
+    assert resumed.oof[0].sum() == pytest.approx(9.903728703459976, abs=1e-12)
+
+
+def test_an_unfinished_checkpoint_is_not_mixed_with_the_fits_of_a_changed_head(tmp_path, monkeypatch):
+    table = load_result(FIXTURES / "cv-result-v1.json").table
+    folder = shutil.copytree(FIXTURES / "head-checkpoint-v1", tmp_path / "run")
+    (folder / "job-1.checkpoint.json").unlink()
+    monkeypatch.setattr(TabAgent, "algorithm_revision", 99, raising=False)
+    monkeypatch.setattr(TabAgent, "score", lambda _, rows: [7.0] * len(rows))
+    for _ in range(2):
+        resumed = cross_validate(TabAgent(), table, seeds=[0], n_splits=2, checkpoint=folder)
+        assert (resumed.oof[0] == 7).all() and (folder / "job-0.checkpoint.json").exists()
+        monkeypatch.setattr(TabAgent, "fit", lambda *_: pytest.fail("A finished fit was repeated."))

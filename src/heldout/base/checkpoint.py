@@ -1,6 +1,7 @@
 """A folder of finished pieces of work, from which a killed run resumes."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,18 @@ class Checkpoint:
         """Store `value` under `name`, whole or not at all."""
         with atomic_write(self._path(name)) as file:
             file.write(dump_sealed(FORMAT, VERSION, "value", codec.encode(value)))
+
+    def suffix(self, names: Sequence[str], revision: int) -> str:
+        """What to append to the names of pieces that must all come from one revision of an algorithm.
+
+        Work that an earlier revision finished is used as it is. If it left a piece undone, all are done again
+        beside its files, since a mix of the two would describe neither.
+        """
+        for number in range(1, revision + 1):
+            suffix = f"-revision-{number}" if number > 1 else ""
+            if all(self._path(name + suffix).exists() for name in names):
+                break
+        return suffix
 
     def _path(self, name: str) -> Path:
         return self.folder / f"{name}.checkpoint.json"

@@ -21,15 +21,18 @@ def run_jobs(
     n_jobs: int = 1,
     scheduler: str | None = None,
     checkpoint: Checkpoint | None = None,
+    revision: int = 1,
 ) -> list[T]:
     """``function(shared, *job)`` for each job, in order.
 
     `shared` goes to a cluster once. With a checkpoint, each outcome (a plain value, not None) is stored
-    as it finishes and is not computed again.
+    as it finishes and is not computed again; `revision` is that of the algorithm behind them.
     """
     if check_count("n_jobs", n_jobs, minimum=-1) == 0:
         raise InputError("n_jobs must be a number of workers, or -1 for one on each core, not 0.")
-    outcomes: list[Any] = [checkpoint and checkpoint.get(f"job-{number}") for number in range(len(jobs))]
+    names = [f"job-{number}" for number in range(len(jobs))]
+    suffix = checkpoint.suffix(names, revision) if checkpoint else ""
+    outcomes: list[Any] = [checkpoint and checkpoint.get(name + suffix) for name in names]
     pending = {number: job for number, job in enumerate(jobs) if outcomes[number] is None}
     if scheduler is not None:
         finished = _on_cluster(function, shared, pending, scheduler)
@@ -41,7 +44,7 @@ def run_jobs(
         for number, outcome in finished:
             outcomes[number] = outcome
             if checkpoint is not None:
-                checkpoint.put(f"job-{number}", outcome)
+                checkpoint.put(names[number] + suffix, outcome)
             advance(1)
     return outcomes
 

@@ -19,6 +19,11 @@ def checked_seeds(seeds: Iterable[int]) -> list[int]:
     return checked
 
 
+def algorithm_revision(model: Any) -> int:
+    """A built-in class raises this number in each release that changes the scores it learns to give."""
+    return getattr(model, "algorithm_revision", 1)
+
+
 def model_identity(model: Any) -> list[str]:
     """For a checkpoint: the model's settings and state, and the source of a class that is the user's own."""
     import joblib

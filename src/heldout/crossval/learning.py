@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from heldout.base.errors import InputError
+from heldout.base.models import algorithm_revision
 from heldout.crossval.table import DecisionTable
 from heldout.crossval.validate import Model, as_model, cross_validate
 
@@ -50,6 +51,10 @@ class _OnFewerTasks:
     share: float
     seed: int = 0
     n_tasks: int = 0
+
+    @property
+    def algorithm_revision(self) -> int:
+        return algorithm_revision(self.model)
 
     def clone(self, seed: int) -> "_OnFewerTasks":
         return _OnFewerTasks(self.model.clone(seed), self.share, seed)

@@ -12,7 +12,7 @@ import pandas as pd
 from heldout.base.checkpoint import Checkpoint
 from heldout.base.errors import InputError
 from heldout.base.jobs import run_jobs
-from heldout.base.models import checked_seeds, model_identity
+from heldout.base.models import algorithm_revision, checked_seeds, model_identity
 from heldout.base.results import versions
 from heldout.crossval.folds import group_folds, resolve_folds
 from heldout.crossval.result import CVResult
@@ -100,6 +100,7 @@ def cross_validate(
         n_jobs=n_jobs,
         scheduler=scheduler,
         checkpoint=store,
+        revision=algorithm_revision(model),
     )
     held_out = np.concatenate([rows[row_folds == fold] for fold, _ in jobs[:: len(seeds)]])
     scores, confidence, fits = zip(*outcomes, strict=True)
