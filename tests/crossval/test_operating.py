@@ -3,7 +3,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from heldout import DecisionTable, InputError, learning_curve
-from tests.crossval.tables import SPEC, frame, outcomes, scored, table
+from tests.crossval.tables import SPEC, Noisy, frame, outcomes, scored, table
 
 
 def by_hint(**options):
@@ -67,3 +67,9 @@ def test_the_learning_curve_rises_with_data():
     curve = learning_curve(LogisticRegression(), DecisionTable(df, SPEC), shares=[1, 0.05], seeds=[0])
     assert curve["training_tasks"].tolist() == [4, 80]
     assert curve.loc[1, "gain_low"] > 0
+
+
+def test_a_learning_curve_resumes_from_a_checkpoint(tmp_path):
+    options = {"shares": [0.5, 1], "seeds": [0], "checkpoint": tmp_path}
+    first, again = (learning_curve(Noisy(), table(), **options) for _ in range(2))
+    assert first.equals(again) and len(list(tmp_path.glob("*/job-*"))) == 10

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from heldout import DecisionSpec, DecisionTable, InputError
-from tests.crossval.tables import SPEC, frame
+from heldout import DecisionSpec, DecisionTable, InputError, per_decision
+from tests.crossval.tables import SPEC, frame, scored
 
 
 def with_cell(column, value, row=7):
@@ -90,3 +90,24 @@ def test_polars_arrow_and_pickle_give_the_same_table():
     for other in (polars.from_pandas(frame()), arrow.Table.from_pandas(frame())):
         assert DecisionTable(other, SPEC).fingerprint() == table.fingerprint()
     assert pickle.loads(pickle.dumps(table)).fingerprint() == table.fingerprint()
+
+
+@pytest.mark.parametrize("dtype", [None, "category", object])
+def test_ids_edited_in_place_are_noticed(dtype):
+    df = frame(6).assign(task=lambda df: "task" + df["task"].astype(str))
+    table = DecisionTable(df.astype({"task": dtype}) if dtype else df, SPEC)
+    table.df.loc[:4, "task"], table.df.loc[5:9, "task"] = "task1", "task0"
+    expected = per_decision(DecisionTable(table.df, SPEC), df["hint"], "mrr")
+    assert not expected.equals(per_decision(DecisionTable(df, SPEC), df["hint"], "mrr"))
+    assert per_decision(table, df["hint"], "mrr").equals(expected)
+    assert table.subset(["task0"]).df["hint"].tolist() == df["hint"][5:10].tolist()
+
+
+def test_a_result_refuses_swapped_ids_but_not_respelled_ones():
+    result = scored(DecisionTable(frame(), SPEC), frame()["hint"])
+    before = result.ci("mrr")
+    result.table.df["tool"] = result.table.df["tool"].str.upper()
+    assert result.ci("mrr") == before
+    result.table.df["task"] = result.table.df["task"].to_numpy()[::-1]
+    with pytest.raises(InputError, match="were moved"):
+        result.ci("mrr")

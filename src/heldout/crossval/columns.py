@@ -24,7 +24,8 @@ def id_codes(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
         raise InputError(f"Column {column.name!r} has a NUL character in row {row_name(column, merged)}.")
     if isinstance(ids, pd.CategoricalIndex):
         ids = ids.categories.take(ids.codes)
-    order = text_order(ids.tolist(), f"Column {column.name!r}")
+    only_text = isinstance(ids.dtype, pd.StringDtype)
+    order = ids.argsort() if only_text else text_order(ids.tolist(), f"Column {column.name!r}")
     return inverse(order)[codes], ids.take(order).rename(column.name)
 
 
@@ -58,27 +59,26 @@ def compact(codes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     return codes if present.all() else (np.cumsum(present) - 1)[codes], np.flatnonzero(present)
 
 
-def key_order(keys: np.ndarray) -> np.ndarray:
-    """The stable order of whole numbers from 0. Distinct keys with few gaps need no sort."""
-    if keys.max() < 2 * keys.size:
-        slots = np.full(keys.max() + 1, -1)
+def key_order(keys: np.ndarray) -> tuple[np.ndarray, bool]:
+    """The stable order of whole numbers from 0, and whether any repeats. With few gaps it needs no sort."""
+    size = keys.max() + 1
+    if size <= 2 * keys.size:
+        slots = np.full(size, -1)
         slots[keys] = np.arange(keys.size)
-        order = slots if slots.size == keys.size else slots[slots >= 0]
+        order = slots if size == keys.size else slots[slots >= 0]
         if order.size == keys.size and order.min() >= 0:
-            return order
-    return np.argsort(keys, kind="stable")
+            return order, False
+    order = np.argsort(keys, kind="stable")
+    return order, not np.diff(keys[order]).all()
 
 
 def binary_labels(column: pd.Series) -> np.ndarray:
     """Labels as 0 and 1. ``True``, ``1`` and ``1.0`` are the same label."""
-    values = (
-        column.to_numpy()
-        if column.dtype.kind in "biuf" and not column.hasnans
-        else column.to_numpy(object, na_value=None)
-    )
-    ones = values == 1
-    wrong = ~(ones | (values == 0))
-    if wrong.any():
+    plain = column.dtype.kind in "biuf" and (isinstance(column.dtype, np.dtype) or not column.hasnans)
+    values = column.to_numpy() if plain else column.to_numpy(object, na_value=None)
+    ones, zeros = values == 1, values == 0
+    if np.count_nonzero(ones) + np.count_nonzero(zeros) < values.size:
+        wrong = ~(ones | zeros)
         found = column.iloc[[wrong.argmax()]].tolist()[0]
         problem = "is missing" if pd.isna(found) else f"is {found!r}"
         raise InputError(

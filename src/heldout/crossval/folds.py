@@ -45,18 +45,20 @@ def resolve_folds(
         raise TypeError(
             f"folds must map each group to its fold; for a number of folds use n_splits={folds!r}."
         )
-    by_text = {str(group): fold for group, fold in folds.items()}  # JSON keys are always text
-    pinned = {group: folds.get(group, by_text.get(str(group))) for group in table.groups.tolist()}
-    missing = [group for group, fold in pinned.items() if fold is None]
-    if missing:
-        shown = ", ".join(map(repr, missing[:5]))
-        raise InputError(f"The pinned folds lack {len(missing)} of the table's groups: {shown}.")
-    for fold in set(pinned.values()):
+    groups = table.groups.tolist()
+    pinned = list(map(folds.get, groups))
+    if any(fold is None for fold in pinned):
+        by_text = {str(group): fold for group, fold in folds.items()}  # JSON keys are always text
+        pinned = [folds.get(group, by_text.get(str(group))) for group in groups]
+        if missing := [group for group, fold in zip(groups, pinned, strict=True) if fold is None]:
+            shown = ", ".join(map(repr, missing[:5]))
+            raise InputError(f"The pinned folds lack {len(missing)} of the table's groups: {shown}.")
+    for fold in set(pinned):
         if not isinstance(fold, numbers.Real) or not float(fold).is_integer():
-            group = next(group for group, own in pinned.items() if own is fold)
+            group = next(group for group, own in zip(groups, pinned, strict=True) if own is fold)
             raise InputError(f"The pinned fold of group {group!r} is {fold!r}; it must be a whole number.")
-    _check_counts(len(pinned), len(set(pinned.values())))
-    return {group: int(fold) for group, fold in pinned.items()}
+    _check_counts(len(pinned), len(set(pinned)))
+    return dict(zip(groups, map(int, pinned), strict=True))
 
 
 def group_folds(table: DecisionTable, folds: Mapping) -> np.ndarray:

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import pandas as pd
@@ -11,7 +11,7 @@ import pandas as pd
 from heldout.base.errors import unknown
 from heldout.base.results import Finding, Result
 from heldout.crossval.checks import model_findings, table_findings
-from heldout.crossval.result import CVResult, paired
+from heldout.crossval.result import CVResult
 from heldout.crossval.scoring import metric_names
 from heldout.crossval.table import DecisionTable
 from heldout.crossval.uncertainty import estimate
@@ -96,7 +96,8 @@ class Leaderboard(Result):
         pairs = [(a, b) for a, b in itertools.combinations(names, 2) if a not in self.baselines]
         # The smallest p-value that resampling can give must survive the correction.
         kw = {"n_resamples": max(DEFAULT_RESAMPLES, 200 * len(pairs)), **kw}
-        tests = [estimate(paired(self[a], self[b]), metric or self.metrics[0], level, kw) for a, b in pairs]
+        values = cache(CVResult.values)
+        tests = [estimate([self[a], self[b]], metric or self.metrics[0], level, kw, values) for a, b in pairs]
         rows = [
             {"a": a, "b": b, **found.as_row(), "p_value": p}
             for (a, b), (found, p) in zip(pairs, tests, strict=True)

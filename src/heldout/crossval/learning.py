@@ -1,7 +1,9 @@
 """Whether more tasks would help."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,9 +21,10 @@ def learning_curve(
     metric: str | None = None,
     *,
     shares: Iterable[float] = (0.125, 0.25, 0.5, 1.0),
+    checkpoint: str | os.PathLike[str] | None = None,
     **kw: Any,
 ) -> pd.DataFrame:
-    """The metric when each fold trains on only a share of its tasks; `kw` goes to `cross_validate`.
+    """The metric when each fold trains on only a share of its tasks; other options go to `cross_validate`.
 
     Every share is tested on all tasks, and a smaller training set lies inside each larger one.
 
@@ -34,7 +37,8 @@ def learning_curve(
         raise InputError(f"shares must lie above 0 and at most at 1, not {shares}.")
     rows, previous = [], None
     for share in shares:
-        result = cross_validate(_OnFewerTasks(as_model(model), share), table, **kw)
+        folder = None if checkpoint is None else Path(checkpoint, f"share-{share}")
+        result = cross_validate(_OnFewerTasks(as_model(model), share), table, checkpoint=folder, **kw)
         metric = metric or result.metric
         row = {"training_tasks": np.mean(list(result.fits.values())), **result.ci(metric).as_row()}
         if previous is not None:

@@ -74,10 +74,7 @@ class CVResult(Result):
 
     def score_columns(self) -> list[np.ndarray]:
         """The scores of each seed, as arrays."""
-        now = self.table.current()
-        if now is not self.table and not (
-            np.array_equal(now.order, self.table.order) and self.table.df.index.equals(self.oof.index)
-        ):
+        if self.table.rows_moved():
             raise InputError("The rows of result.table.df were moved, so they no longer match result.oof.")
         return [checked_scores(self.table, self.oof[seed].to_numpy(), f"oof[{seed}]") for seed in self.seeds]
 
@@ -214,7 +211,7 @@ def paired(first: CVResult, second: CVResult) -> tuple[CVResult, CVResult]:
     """Both results on one table, of the tasks they share. Their rows, outcomes and folds must agree."""
     if not isinstance(second, CVResult):
         raise TypeError(f"A CVResult is compared with another CVResult, not {type(second).__name__}.")
-    if first.table is second.table and first.folds == second.folds:
+    if first.table is second.table and (first.folds is second.folds or first.folds == second.folds):
         return first, second
     if (first.table.spec.kind == "single") != (second.table.spec.kind == "single"):
         raise InputError(
@@ -241,7 +238,8 @@ def _restricted(result: CVResult, groups: pd.Index) -> tuple[DecisionTable, pd.D
     order = table.order
     if table.spec.kind == "single":  # the rows of one decision have no id, so they are matched by class
         order = np.lexsort([table.df[table.spec.label].astype(str).to_numpy(), table.decision_codes])
-    rows = order[table.groups.isin(groups)[table.group_codes[order]]]
+    wanted = groups.get_indexer(table.groups) >= 0  # isin takes a Python step for each Arrow text
+    rows = order[wanted[table.group_codes[order]]]
     return table.take(rows), result.oof.take(rows).reset_index(drop=True)
 
 
@@ -256,8 +254,8 @@ def _check_same_rows(ours: DecisionTable, theirs: DecisionTable) -> None:
     check("numbers of rows", np.bincount(rows), np.bincount(theirs.group_codes), np.arange(len(ours.groups)))
     check("decisions", ours.decision_codes, theirs.decision_codes, rows)
     if ours.spec.candidate is not None:
-        ids = (table.candidates.to_numpy(object)[table.candidate_codes] for table in (ours, theirs))
-        check("candidates", next(ids), next(ids), rows)
+        as_ours = ours.candidates.get_indexer(theirs.candidates)
+        check("candidates", ours.candidate_codes, as_ours[theirs.candidate_codes], rows)
     check("labels", ours.labels, theirs.labels, rows)
     if ours.spec.reward is not None and theirs.spec.reward is not None:
         check("rewards", ours.rewards, theirs.rewards, rows)

@@ -20,8 +20,8 @@ class DecisionTable:
     """Logged decisions: one row per (decision, candidate), or per decision for the kind ``single``.
 
     Attributes:
-        df: The rows: a copy of the pandas, polars or Arrow frame given, numbered from 0. After changing
-            its ids, make a new table with `with_df`.
+        df: The rows: a copy of the pandas, polars or Arrow frame given, numbered from 0. Functions that
+            take the table notice later edits; its own `groups` and codes stay as they were.
         spec: The roles of the columns.
         has_labels: False for rows that are only to be scored.
         notes: What a reader of the results should know about the data.
@@ -36,6 +36,7 @@ class DecisionTable:
     has_labels: bool = True
     _: KW_ONLY
     notes: tuple[str, ...] = ()
+    _checked_ids = ()  # type: tuple[pd.Series, ...]
 
     def __post_init__(self) -> None:
         self.df = _checked_frame(self.df, self.spec, self.has_labels)
@@ -51,7 +52,7 @@ class DecisionTable:
             self._check_outcomes()
         self.given_index = self.df.index
         self.df = self.df.reset_index(drop=True)  # last, so that errors name the caller's rows
-        self._checked_index = self.df.index
+        self._remember_ids()
 
     def __len__(self) -> int:
         return len(self.df)
@@ -81,6 +82,15 @@ class DecisionTable:
         """A table of other rows with the same spec."""
         return DecisionTable(df, self.spec, self.has_labels, notes=self.notes)
 
+    def checked_copy(self) -> "DecisionTable":
+        """`with_df` of its own frame, without numbering ids again that have not changed."""
+        if self._changed_ids() or [ids.name for ids in self._checked_ids] != list(self.spec.structural_cols):
+            return self.with_df(self.df)
+        table = self._derive(_checked_frame(self.df, self.spec, self.has_labels).reset_index(drop=True))
+        table.given_index = table.df.index
+        table._check_outcomes()
+        return table
+
     def copy(self) -> "DecisionTable":
         """The same table with a frame of its own."""
         return self._derive(self.df.copy())
@@ -91,9 +101,12 @@ class DecisionTable:
         frame.index = pd.RangeIndex(rows.size)
         part = self._derive(frame, keep_codes=False)
         part.given_index = frame.index
+        part._remember_ids()
         part.group_codes, used = compact(self.group_codes[rows], len(self.groups))
         part.groups = self.groups.take(used)
-        part.decision_codes, _ = compact(self.decision_codes[rows], self.offsets.size - 1)
+        part.decision_codes = part.group_codes
+        if self.decision_codes is not self.group_codes:
+            part.decision_codes, _ = compact(self.decision_codes[rows], self.offsets.size - 1)
         part.candidate_codes, used = compact(self.candidate_codes[rows], max(len(self.candidates), 1))
         part.candidates = self.candidates.take(used[: len(self.candidates)])
         for codes in (part.group_codes, part.decision_codes, part.candidate_codes):
@@ -101,8 +114,14 @@ class DecisionTable:
         return part
 
     def current(self) -> "DecisionTable":
-        """This table, or a fresh one if rows of `df` were moved, added or removed since it was checked."""
-        return self if self.df.index.is_(self._checked_index) else self.with_df(self.df)
+        """This table, or a fresh one if the rows or ids of `df` have changed since it was checked."""
+        return self.with_df(self.df) if self._changed_ids() else self
+
+    def rows_moved(self) -> bool:
+        """Whether rows of `df` have left their places. Ids that were dropped or spelled anew moved nothing."""
+        return not self.df.index.equals(pd.RangeIndex(self.group_codes.size)) or any(
+            ids.name in self.df and _same_ids_elsewhere(ids, self.df[ids.name]) for ids in self._changed_ids()
+        )
 
     def fingerprint(self) -> str:
         """The SHA-256 of the spec and the cells."""
@@ -133,7 +152,7 @@ class DecisionTable:
     @cached_property
     def order(self) -> np.ndarray:
         """The rows, sorted by decision and candidate."""
-        return key_order(self._slate_keys())
+        return key_order(self._slate_keys())[0]
 
     @cached_property
     def offsets(self) -> np.ndarray:
@@ -174,8 +193,15 @@ class DecisionTable:
         kept = (
             vars(self) if keep_codes else {name: vars(self)[name] for name in ("spec", "has_labels", "notes")}
         )
-        vars(table).update(kept, df=df, _checked_index=df.index)
+        vars(table).update(kept, df=df)
         return table
+
+    def _remember_ids(self) -> None:
+        # Arrow text is neither copied nor, while it is unchanged, compared cell by cell.
+        self._checked_ids = tuple(self.df[name].copy() for name in self.spec.structural_cols)
+
+    def _changed_ids(self) -> list[pd.Series]:
+        return [ids for ids in self._checked_ids if not ids.equals(self.df.get(ids.name))]
 
     def _outcome(self, column: str) -> pd.Series:
         if not self.has_labels:
@@ -209,12 +235,15 @@ class DecisionTable:
         return codes
 
     def _slate_keys(self) -> np.ndarray:
-        return self.decision_codes * max(len(self.candidates), 1) + self.candidate_codes
+        keys = self.decision_codes * max(len(self.candidates), 1)
+        keys += self.candidate_codes
+        return keys
 
     def _check_repeats(self) -> None:
-        repeated = np.diff(self._slate_keys()[self.order]) == 0
-        if self.spec.candidate is not None and repeated.any():
-            first, second = self.order[repeated.argmax() :][:2]
+        keys = self._slate_keys()
+        self.order, repeats = key_order(keys)
+        if repeats and self.spec.candidate is not None:
+            first, second = self.order[np.diff(keys[self.order]).argmin() :][:2]
             raise InputError(
                 f"Rows {self.df.index[first]} and {self.df.index[second]} both have "
                 f"{self._describe(first, self.spec.structural_cols)}. A candidate stands once in a decision; "
@@ -223,6 +252,14 @@ class DecisionTable:
 
     def _describe(self, row: int, columns: Iterable[str]) -> str:
         return ", ".join(f"{column}={self.df[column].iloc[[row]].tolist()[0]!r}" for column in columns)
+
+
+def _same_ids_elsewhere(before: pd.Series, after: pd.Series) -> bool:
+    old, new = before.tolist(), after.tolist()
+    try:
+        return set(new) <= set(old) and new != old
+    except TypeError:  # lists are no ids
+        return False
 
 
 def _checked_frame(df: Any, spec: DecisionSpec, has_labels: bool) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """From out-of-fold results to an interval and p-value, always resampling whole tasks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
@@ -56,16 +56,23 @@ def split_options(level: str, kw: dict[str, Any]) -> tuple[Resampling, dict[str,
 
 
 def estimate(
-    results: Sequence["CVResult"], metric: str, level: str, kw: dict[str, Any]
+    results: Sequence["CVResult"],
+    metric: str,
+    level: str,
+    kw: dict[str, Any],
+    values: Callable[..., np.ndarray] | None = None,
 ) -> tuple[Interval, float]:
-    """The interval and p-value of one result's metric, or of the first minus the second on the same table."""
+    """The interval and p-value of one result's metric, or of the first minus the second on the same table.
+
+    `values` stands in for `CVResult.values`, so that many comparisons can share a cache of it.
+    """
     resampling, options = split_options(level, kw)
     table = results[0].table
     floor, ceiling = metric_bounds(table, metric)
     bounds = (floor, ceiling) if len(results) == 1 else (floor - ceiling, ceiling - floor)
     if checked_metric(table, metric, options).compute is None:
         return _macro_f1_estimate(results, bounds, resampling)
-    first, *second = (result.values(metric, **options) for result in results)
+    first, *second = ((values or type(result).values)(result, metric, **options) for result in results)
     if np.isnan(first).all():
         raise InputError(
             f"{metric} has no value: no decision has a relevant candidate in {table.spec.label!r}."

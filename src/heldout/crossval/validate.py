@@ -94,7 +94,7 @@ def cross_validate(
         store = Checkpoint(checkpoint, identity)
     outcomes = run_jobs(
         _fit_and_score,
-        _Splits(model, table, rows, row_folds),
+        _Splits(model, table, rows, row_folds, shared=len(seeds) > 1),
         jobs,
         description=f"Cross-validating {name}",
         n_jobs=n_jobs,
@@ -122,7 +122,7 @@ def checked_table(table: DecisionTable) -> DecisionTable:
         raise TypeError(f"table must be a DecisionTable(df, spec), not {type(table).__name__}.")
     if not table.has_labels:
         raise InputError("Cross-validation needs a table with labels.")
-    return table.with_df(table.df)
+    return table.checked_copy()
 
 
 @dataclass
@@ -131,17 +131,20 @@ class _Splits:
     table: DecisionTable
     rows: np.ndarray
     row_folds: np.ndarray
+    shared: bool  # whether a fold has several seeds; they run in a row and get copies of one split
     latest: dict[int, tuple[DecisionTable, DecisionTable]] = field(default_factory=dict)
 
     def split(self, fold: int) -> tuple[DecisionTable, DecisionTable]:
-        """The training rows and the unlabelled held-out rows. A fold's seeds run in a row and share them."""
+        """Training rows that a model may edit, and the unlabelled held-out rows."""
         tables = self.latest.get(fold)
         if tables is None:
             self.latest = {}
             held_out = self.row_folds == fold
             tables = self.table.take(self.rows[~held_out]), self.table.drop_labels().take(self.rows[held_out])
+            if not self.shared:
+                return tables
             self.latest = {fold: tables}
-        return tables
+        return tables[0].copy(), tables[1]
 
 
 def _fit_and_score(splits: _Splits, fold: int, seed: int) -> tuple[np.ndarray, np.ndarray | None, Any]:
@@ -151,7 +154,7 @@ def _fit_and_score(splits: _Splits, fold: int, seed: int) -> tuple[np.ndarray, n
     index = view.df.index
     try:
         model = splits.model.clone(seed)
-        model.fit(training.copy())
+        model.fit(training)
         if view.spec.kind == "single" and hasattr(model, "score_with_confidence"):
             scores, confidence = model.score_with_confidence(view)
         else:
@@ -159,7 +162,9 @@ def _fit_and_score(splits: _Splits, fold: int, seed: int) -> tuple[np.ndarray, n
     except Exception as error:
         error.add_note(f"Raised by the model at {place}.")
         raise
-    if _rows_moved(held_out, view.df, reindexed=not view.df.index.is_(index)):
+    # Rows that share all their ids can move too, but only under a new index.
+    columns = () if view.df.index.is_(index) else held_out.df.items()
+    if view.rows_moved() or not all(column.equals(view.df.get(name)) for name, column in columns):
         raise InputError(
             f"At {place}, score() reordered or resized its table. Let it work on table.df.copy()."
         )
@@ -167,21 +172,6 @@ def _fit_and_score(splits: _Splits, fold: int, seed: int) -> tuple[np.ndarray, n
     if confidence is not None:
         confidence = checked_scores(held_out, confidence, f"At {place}, the confidence").astype(float)
     return scores, confidence, model.describe_fit() if hasattr(model, "describe_fit") else None
-
-
-def _rows_moved(table: DecisionTable, after: pd.DataFrame, reindexed: bool) -> bool:
-    """Whether `after`, a copy of the table's frame that a model was free to edit, has its rows elsewhere."""
-    before = table.df
-    if reindexed:
-        return not all(column in after and before[column].equals(after[column]) for column in before)
-    # Cells can also be overwritten under the old index. Then the ids are still the table's, but out of place.
-    sample = slice(None, None, 1 + len(before) // 200)
-    for column, ids in ((table.spec.group, table.groups), (table.spec.candidate, table.candidates)):
-        if column in after:
-            found = after[column].array[sample].tolist()
-            if found != before[column].array[sample].tolist() and pd.Index(found).isin(ids).all():
-                return True
-    return False
 
 
 def _by_seed(parts: tuple[np.ndarray, ...], seeds: list[int], rows: np.ndarray) -> pd.DataFrame:
