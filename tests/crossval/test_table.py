@@ -96,11 +96,11 @@ def test_polars_arrow_and_pickle_give_the_same_table():
 def test_ids_edited_in_place_are_noticed(dtype):
     df = frame(6).assign(task=lambda df: "task" + df["task"].astype(str))
     table = DecisionTable(df.astype({"task": dtype}) if dtype else df, SPEC)
-    table.df.loc[:4, "task"], table.df.loc[5:9, "task"] = "task1", "task0"
+    table.df.loc[:4, "task"], table.df.loc[15:19, "task"] = "task3", "task0"
     expected = per_decision(DecisionTable(table.df, SPEC), df["hint"], "mrr")
     assert not expected.equals(per_decision(DecisionTable(df, SPEC), df["hint"], "mrr"))
     assert per_decision(table, df["hint"], "mrr").equals(expected)
-    assert table.subset(["task0"]).df["hint"].tolist() == df["hint"][5:10].tolist()
+    assert table.subset(["task0"]).df["hint"].tolist() == df["hint"][15:20].tolist()
 
 
 def test_a_result_refuses_swapped_ids_but_not_respelled_ones():
