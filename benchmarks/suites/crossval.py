@@ -4,6 +4,8 @@ Generated ranking tables with 50 candidates a task, text ids and rows in task or
 the best of up to five runs on a table that is already built. The trivial model returns one of the columns.
 """
 
+import functools
+
 import numpy as np
 import pandas as pd
 import scipy.stats
@@ -67,6 +69,24 @@ def bootstrap_row(size, method):
     return speed_row(f"`bootstrap_ci` {method}, {size:,} values", ours, peers, 4)
 
 
+def statistics_rows(df):
+    """The other functions that both libraries have."""
+    groups, p_values = df["task"].unique().tolist(), np.random.default_rng(0).random(1000)
+    results = {lib: lib.cross_validate(Trivial(), build(lib, df), seeds=[0]) for lib in (heldout, tabagent)}
+    others = {lib: lib.cross_validate(Trivial(), build(lib, df), seeds=[1]) for lib in results}
+    modules = {heldout: heldout, tabagent: tabagent.evaluation}
+    for what, call in {
+        "`assign_folds`, a list of 20,000 tasks": lambda lib: modules[lib].assign_folds(groups),
+        "`assign_folds`, a column of 1 million rows": lambda lib: modules[lib].assign_folds(df["task"]),
+        "`compare` of two results, 1 million rows": lambda lib: results[lib].compare(others[lib], "p@r"),
+        "`per_group`, 1 million rows": lambda lib: results[lib].per_group("p@r"),
+        "`paired_bootstrap`, 1,000 pairs": lambda lib: modules[lib].paired_bootstrap(p_values, p_values**2),
+        "`holm`, 1,000 p-values": lambda lib: modules[lib].holm(p_values),
+    }.items():
+        ours, theirs = (best_time(functools.partial(call, lib), 2) for lib in results)
+        yield speed_row(what, ours, {"tabagent": theirs})
+
+
 def rows():
     usual = frame(20_000, 50)
     yield per_decision_row("1 million rows", usual, "p@r", 100)
@@ -80,7 +100,7 @@ def rows():
         ours = validation_time(heldout, build(heldout, df), 3)
         peer = {"tabagent": validation_time(tabagent, build(tabagent, df), 1 if target > 2 else 3)}
         yield speed_row(f"`cross_validate` and `summary`, trivial model, {what}", ours, peer, target)
-    large = validation_time(heldout, build(heldout, frame(200_000, 50)), 1)
+    large = validation_time(heldout, build(heldout, frame(200_000, 50)), 3)
     yield Row(
         "The same, 10 million rows",
         duration(large),
@@ -93,6 +113,7 @@ def rows():
         "The same, a million one-row tasks",
         duration(validation_time(heldout, build(heldout, frame(10**6, 1)), 1)),
     )
+    yield from statistics_rows(usual)
     for size, method in [
         (87, "percentile"),
         (3000, "percentile"),

@@ -74,3 +74,8 @@ def test_column_names_need_not_be_text_and_numbers_may_be_objects():
     assert p_at_r(LogisticRegression(), df.assign(hint=df["hint"].map(Decimal))) == expected
     renamed = df.rename(columns={"tool": 0, "hint": 7})
     assert p_at_r(LogisticRegression(), renamed, DecisionSpec("ranking", "task", "used", 0)) == expected
+
+
+def test_a_pipeline_is_named_after_its_last_step():
+    model = make_pipeline(FunctionTransformer(), DummyClassifier())
+    assert cross_validate(model, DecisionTable(frame(), SPEC), seeds=[0]).name == "DummyClassifier"

@@ -111,3 +111,16 @@ def test_a_result_refuses_swapped_ids_but_not_respelled_ones():
     result.table.df["task"] = result.table.df["task"].to_numpy()[::-1]
     with pytest.raises(InputError, match="were moved"):
         result.ci("mrr")
+
+
+@pytest.mark.parametrize("dtype", ["int64", "Int64", "int8[pyarrow]", "string", "category", object])
+def test_ids_of_every_type_are_sorted_by_their_text(dtype):
+    ids = pd.Series([10, -3, 2, 0, 100, -20]).astype(dtype)
+    table = DecisionTable(pd.DataFrame({"task": ids, "y": 1}), DecisionSpec("single", "task", "y"))
+    assert list(map(str, table.groups)) == sorted(map(str, ids))
+    assert table.groups[table.group_codes].tolist() == ids.tolist()
+
+
+def test_a_spec_without_a_group_says_what_to_do():
+    with pytest.raises(InputError, match="read_table"):
+        DecisionSpec("single", None, "y")

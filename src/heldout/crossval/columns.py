@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from heldout.base.errors import InputError
 
@@ -24,22 +26,30 @@ def id_codes(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
         raise InputError(f"Column {column.name!r} has a NUL character in row {row_name(column, merged)}.")
     if isinstance(ids, pd.CategoricalIndex):
         ids = ids.categories.take(ids.codes)
-    only_text = isinstance(ids.dtype, pd.StringDtype)
-    order = ids.argsort() if only_text else text_order(ids.tolist(), f"Column {column.name!r}")
+    order = _text_order(ids, f"Column {column.name!r}")
     return inverse(order)[codes], ids.take(order).rename(column.name)
 
 
-def text_order(ids: list[Hashable], place: str) -> np.ndarray:
-    """The order that sorts distinct ids by their text, which must be distinct too."""
-    texts = list(map(str, ids))
+def _text_order(ids: pd.Index, place: str) -> np.ndarray:
+    """The order that sorts distinct ids by their text."""
+    if isinstance(ids.dtype, pd.StringDtype):
+        return ids.argsort()
+    if ids.dtype.kind in "iu":
+        return pc.sort_indices(pa.array(ids).cast(pa.string())).to_numpy().astype(np.intp)
+    check_spellings(ids.tolist(), place)
+    texts = list(map(str, ids.tolist()))
+    return np.array(sorted(range(len(texts)), key=texts.__getitem__), dtype=np.intp)
+
+
+def check_spellings(ids: list[Hashable], place: str) -> None:
+    """Refuse distinct ids that have the same text, such as ``1`` and ``"1"``."""
     if len(set(map(type, ids))) > 1:
         seen: dict[str, Hashable] = {}
-        for text, value in zip(texts, ids, strict=True):
-            if seen.setdefault(text, value) is not value:
+        for value in ids:
+            if (first := seen.setdefault(str(value), value)) is not value:
                 raise InputError(
-                    f"{place} has two spellings of one id: {seen[text]!r} and {value!r}. Use one type."
+                    f"{place} has two spellings of one id: {first!r} and {value!r}. Use one type."
                 )
-    return np.array(sorted(range(len(texts)), key=texts.__getitem__), dtype=np.intp)
 
 
 def inverse(order: np.ndarray) -> np.ndarray:

@@ -1,13 +1,15 @@
 """Which task goes in which fold."""
 
+import itertools
 import numbers
 from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from heldout.base.errors import InputError, check_count, unknown
-from heldout.crossval.columns import text_order
+from heldout.crossval.columns import check_spellings
 from heldout.crossval.table import DecisionTable
 from heldout.stats.interval import DEFAULT_SEED
 
@@ -23,10 +25,16 @@ def assign_folds(
     Groups are sorted by their text, shuffled with `seed` and dealt like cards. With `strata`, a map from
     group to stratum, the deal runs through one stratum after another, so every fold gets its share of each.
     """
-    ids = list(dict.fromkeys(groups.tolist() if hasattr(groups, "tolist") else groups))
-    if pd.isna(np.fromiter(ids, object, len(ids))).any():
-        raise InputError("groups holds a missing value; every row needs a group.")
-    return _deal([ids[i] for i in text_order(ids, "groups").tolist()], n_splits, seed, strata)
+    if isinstance(groups, pd.Series | np.ndarray) and groups.dtype != object:
+        groups = pd.unique(groups)
+    ids: list[Any] = list(dict.fromkeys(groups.tolist() if hasattr(groups, "tolist") else groups))
+    types = set(map(type, ids))
+    if types not in ({str}, {int}):
+        if pd.isna(np.fromiter(ids, object, len(ids))).any():
+            raise InputError("groups holds a missing value; every row needs a group.")
+        check_spellings(ids, "groups")
+    ids.sort(key=None if types == {str} else str)
+    return _deal(ids, n_splits, seed, strata)
 
 
 def resolve_folds(
@@ -79,8 +87,10 @@ def _deal(ids: list[Hashable], n_splits: int, seed: int, strata: Mapping | None)
             if group not in strata:
                 raise InputError(f"strata has no entry for group {group!r}.")
             piles.setdefault(str(strata[group]), []).append(group)
-    deck = [pile[i] for _, pile in sorted(piles.items()) for i in rng.permutation(len(pile)).tolist()]
-    return dict(zip(deck, (np.arange(len(deck)) % n_splits).tolist(), strict=True))
+    deck = []
+    for _, pile in sorted(piles.items()):
+        deck += np.fromiter(pile, object, len(pile))[rng.permutation(len(pile))].tolist()
+    return dict(zip(deck, itertools.cycle(range(n_splits))))
 
 
 def _check_counts(n_groups: int, n_folds: int) -> None:

@@ -38,6 +38,11 @@ class DecisionSpec:
             object.__setattr__(self, name, (columns,) if isinstance(columns, str) else tuple(columns))
         if self.kind not in KINDS:
             raise unknown("kind of decision", self.kind, KINDS)
+        if self.group is None or self.label is None:
+            raise InputError(
+                "A spec needs both group= and label=. For a frame without task ids, read_table(df, label=...) "
+                "forms the tasks."
+            )
         if self.kind == "single" and self.candidate is not None:
             raise InputError(
                 "A 'single' table has a class as its label and no candidate column. With one row per "

@@ -77,7 +77,7 @@ def cross_validate(
     """
     started = time.perf_counter()
     table, seeds = checked_table(table), checked_seeds(seeds)
-    name = type(model).__name__
+    name = _name(model)
     model = as_model(model)
     folds = resolve_folds(table, folds, n_splits, fold_seed, stratify)
     rows = canonical_order(table)
@@ -119,7 +119,9 @@ def cross_validate(
 def checked_table(table: DecisionTable) -> DecisionTable:
     """A fresh copy, so that edits to the caller's frame, before or after, cannot put it out of step."""
     if not isinstance(table, DecisionTable):
-        raise TypeError(f"table must be a DecisionTable(df, spec), not {type(table).__name__}.")
+        raise TypeError(
+            f"table must be a DecisionTable(df, spec) or read_table(file or frame), not {type(table).__name__}."
+        )
     if not table.has_labels:
         raise InputError("Cross-validation needs a table with labels.")
     return table.checked_copy()
@@ -174,6 +176,12 @@ def _fit_and_score(splits: _Splits, fold: int, seed: int) -> tuple[np.ndarray, n
     return scores, confidence, model.describe_fit() if hasattr(model, "describe_fit") else None
 
 
+def _name(model: Any) -> str:
+    """The model's class, or for a scikit-learn pipeline that of its last step."""
+    is_pipeline = type(model).__name__ == "Pipeline" and hasattr(model, "steps")
+    return _name(model.steps[-1][1]) if is_pipeline else type(model).__name__
+
+
 def _by_seed(parts: tuple[np.ndarray, ...], seeds: list[int], rows: np.ndarray) -> pd.DataFrame:
     columns = {}
     for position, seed in enumerate(seeds):
@@ -204,7 +212,7 @@ def as_model(model: Any) -> Model:
     missing = [method for method in ("clone", "fit", "score") if not callable(getattr(model, method, None))]
     if missing:
         raise TypeError(
-            f"{type(model).__name__} lacks {' and '.join(missing)}. A model has clone(seed), fit(table) and "
+            f"{type(model).__name__} lacks {', '.join(missing)}. A model has clone(seed), fit(table) and "
             "score(table), or is a scikit-learn classifier."
         )
     return model
