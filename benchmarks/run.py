@@ -18,6 +18,7 @@ from pathlib import Path
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 SUITES = sorted(path.stem for path in (Path(__file__).parent / "suites").glob("[a-z]*.py"))
 PACKAGES = ["numpy", "numba", "pandas", "scipy", "tabagent", "aberrant", "river", "pysad", "capymoa"]
+MISSED = "**no**"
 HEADER = "| What | heldout | Peer | Ratio | Target | Met |\n|---|---|---|---|---|---|"
 
 
@@ -25,7 +26,7 @@ def table(suite):
     module = importlib.import_module(f"benchmarks.suites.{suite}")
     lines = [f"## {module.__doc__.strip()}\n", HEADER]
     for row in module.rows():
-        met = "" if row.met is None else "yes" if row.met else "**no**"
+        met = "" if row.met is None else "yes" if row.met else MISSED
         lines.append(f"| {row.what} | {row.ours} | {row.peer} | {row.ratio} | {row.target} | {met} |")
         print(lines[-1], flush=True)
     return "\n".join(lines)
@@ -36,6 +37,16 @@ def machine():
     installed = {dist.name.lower(): dist.version for dist in metadata.distributions()}
     versions = ", ".join(f"{name} {installed[name]}" for name in PACKAGES if name in installed)
     return f"{os.cpu_count()} cores ({cpu[1] if cpu else 'unknown'}), Python {sys.version.split()[0]}; {versions}."
+
+
+def misses():
+    """Every row of the page that misses its target, under a link to its suite."""
+    lines = []
+    for suite, body in re.findall(r"<!-- (\w+) -->\n## (.*?)<!-- /\1 -->", PAGE.read_text(), re.DOTALL):
+        anchor = re.sub(r"[^\w-]", "", body.partition("\n")[0].lower().replace(" ", "-"))
+        rows = [row.removesuffix(f" {MISSED} |") for row in body.splitlines() if row.endswith(f"{MISSED} |")]
+        lines += [f"{row} [{suite}](#{anchor}) |" for row in rows]
+    return "\n".join([HEADER.replace("Met", "Suite"), *lines])
 
 
 def rewrite(section, text):
@@ -52,6 +63,7 @@ def main():
     options = parser.parse_args()
     for name in [name for name in os.environ if name.startswith(("OPENAI_", "ANTHROPIC_"))]:
         del os.environ[name]
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # start-up is timed as pip installs: with bytecode
     suites = options.suites or SUITES
     if len(suites) > 1:
         for suite in suites:
@@ -62,6 +74,7 @@ def main():
     if not options.print_only:
         rewrite("machine", machine())
         rewrite(suites[0], text)
+        rewrite("misses", misses())
 
 
 if __name__ == "__main__":
