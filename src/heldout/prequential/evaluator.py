@@ -41,7 +41,7 @@ def is_model(value: object) -> bool:
 
 
 def when_ready(model: Any) -> bool:
-    """The `readiness` of a built-in detector whose warm-up is not a count. It keeps the compiled path."""
+    """The `readiness` that waits for a built-in detector's own warm-up. It keeps the compiled path."""
     return model.is_ready
 
 
@@ -159,8 +159,8 @@ class PrequentialEvaluator:
         self._learned += done
         self._in_warmup += min(warmup, done)
         self._scored += done - int(np.count_nonzero(np.isnan(run.scores)))
-        self._score_ns += int(run.score_ns.sum())
-        self._learn_ns += int(run.learn_ns.sum())
+        self._score_ns += run.score_ns
+        self._learn_ns += run.learn_ns
         if run.error:
             raise InputError(f"Event {self._seen}: {run.error}")
         return run.scores

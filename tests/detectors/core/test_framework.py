@@ -1,4 +1,7 @@
+import copy
+import inspect
 import pickle
+import sys
 from collections import Counter, OrderedDict
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
@@ -11,7 +14,17 @@ import pytest
 
 from heldout import InputError
 from heldout.base.jit import kernel
-from heldout.detectors import Detector, HalfSpaceTrees, MinMaxScaler, Rename, Select, State, make_pipeline
+from heldout.detectors import (
+    ADWIN,
+    MIDAS,
+    Detector,
+    HalfSpaceTrees,
+    MinMaxScaler,
+    Rename,
+    Select,
+    State,
+    make_pipeline,
+)
 
 X = np.random.default_rng(0).normal(size=(120, 2))
 EVENTS = [{"a": a, "b": b} for a, b in X.tolist()]
@@ -156,7 +169,7 @@ def test_pickles_and_snapshots_resume_exactly():
     restored.restore(model.snapshot())
     copies = [pickle.loads(pickle.dumps(model)), restored]
     expected = one_by_one(model, EVENTS[50:])
-    assert [one_by_one(copy, EVENTS[50:]) for copy in copies] == [expected, expected]
+    assert [one_by_one(each, EVENTS[50:]) for each in copies] == [expected, expected]
 
 
 def test_threads_can_score_with_one_model():
@@ -195,3 +208,92 @@ def test_a_snapshot_of_another_model_is_refused_whole():
     with pytest.raises(InputError, match="snapshot"):
         model.restore(other.snapshot())
     assert pickle.dumps(model) == before
+
+
+@pytest.mark.parametrize("build", [trees, lambda: Select(["a", "b"]) | MinMaxScaler() | trees()])
+def test_reset_also_reaches_methods_that_a_caller_holds(build):
+    model = build()
+    expected = one_by_one(model)
+    score, learn = model.score_one, model.learn_one
+    model.reset()
+    assert (model.n_samples_seen, model.is_ready) == (0, False)
+    assert [(score(event), learn(event))[0] for event in EVENTS] == expected
+    assert (model.n_samples_seen, model.is_ready) == (len(EVENTS), True)
+
+
+def test_a_pipeline_follows_a_step_that_is_reset():
+    pipeline, scaler = MinMaxScaler() | trees(), MinMaxScaler()
+    one_by_one(pipeline), [scaler.learn_one(event) for event in EVENTS]
+    pipeline.steps[1].reset()
+    assert one_by_one(pipeline) == one_by_one(scaler | trees())
+
+
+def test_a_model_is_ready_once_its_warm_up_is_over():
+    model = trees()
+    model.score_learn_many(X[:19], "ab")
+    assert not pickle.loads(pickle.dumps(model)).is_ready
+    model.learn_one(EVENTS[19])
+    assert model.is_ready
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
+def test_a_copied_method_belongs_to_the_copied_model(duplicate):
+    model = Picky()
+    model.learn_one({"a": 1.0})
+    twin, learn = duplicate((model, model.learn_one))
+    learn({"a": 2.0})
+    assert (model.state.total, twin.state.total) == (1, 3)
+
+
+def test_compiled_methods_behave_like_python_ones():
+    model = Picky()
+    one_by_one(model)
+    assert model.score_one(x=EVENTS[0]) == model.score_one(EVENTS[0])
+    assert list(inspect.signature(model.learn_one).parameters) == ["x"] and model.runs_blocks
+    with pytest.raises(TypeError, match="argument"):
+        model.score_one()
+    with pytest.raises(InputError, match="Not a half"):
+        model.learn_one({"a": 0.5, "b": 0.0})
+
+    class Interrupted:
+        calls = 0
+
+        def __float__(self):
+            self.calls += 1
+            if self.calls == 1:
+                raise KeyboardInterrupt
+            return 0.0
+
+    with pytest.raises(KeyboardInterrupt):
+        model.learn_one({"a": Interrupted(), "b": 0.0})
+
+
+def test_a_value_that_scores_while_it_is_read_does_not_mix_events():
+    model = Picky()
+    one_by_one(model)
+    nested = type("Nested", (), {"__float__": lambda _: model.score_one({"a": 9.0, "b": 0.0})})()
+    assert model.score_one({"a": 1.0, "b": nested}) == model.score_one({"a": 1.0, "b": 0.0})
+
+
+def test_events_leak_no_memory():
+    stages = MinMaxScaler(), MIDAS(seed=0), ADWIN()
+
+    def work():
+        for number in range(2000):
+            event = {"src": f"host{number % 3}", "dst": number % 5, "t": 1}
+            stages[1].learn_one(event), stages[1].score_one(event), stages[2].update(number % 2)
+            stages[0].learn_one(EVENTS[0]), stages[0].transform_one(EVENTS[1])
+        return sys.getallocatedblocks(), sys.getrefcount(stages[2]), sys.getrefcount(None)
+
+    assert np.abs(np.subtract(work(), work())).max() < 200
+
+
+def test_a_pickle_of_another_revision_of_the_algorithm_is_refused(monkeypatch):
+    model = trees()
+    fresh = pickle.dumps(model)
+    one_by_one(model)
+    trained = pickle.dumps(model)
+    monkeypatch.setattr(HalfSpaceTrees, "algorithm_revision", 99, raising=False)
+    assert one_by_one(pickle.loads(fresh)) == one_by_one(trees())
+    with pytest.raises(InputError, match="algorithm differs"):
+        pickle.loads(trained)

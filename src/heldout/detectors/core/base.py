@@ -13,9 +13,16 @@ from numpy.typing import ArrayLike
 from heldout.base.errors import InputError
 from heldout.detectors.core import loops
 from heldout.detectors.core.component import Component, is_stock, join
-from heldout.detectors.core.events import Event, Names, as_table, check_present, check_same_names, names_of
-from heldout.detectors.core.program import NOT_PLAIN, BlockRun
-from heldout.detectors.core.state import State
+from heldout.detectors.core.events import (
+    Event,
+    Names,
+    as_table,
+    check_present,
+    check_same_names,
+    keys_of,
+    names_of,
+)
+from heldout.detectors.core.program import BlockRun
 
 
 class Detector(Component):
@@ -27,16 +34,11 @@ class Detector(Component):
 
     higher_is_more_anomalous: bool | None = True
     score_kernel: Any
-    ready_kernel: Any = loops.always_ready
+    _applies = "score_kernel"
 
     def score_one(self, x: Event) -> float:
         """How anomalous the event is, given those learned so far. Scoring changes nothing."""
-        try:
-            run, call = self._direct
-            return run(call, x, False)
-        except NOT_PLAIN:
-            pass
-        return self._run_checked(x, learning=False)
+        return self._score_event(x)
 
     def score_learn_many(self, X: ArrayLike, names: Sequence[Any] | None = None) -> np.ndarray:
         """Score, then learn, each row of `X` in compiled code. Columns are named x0, x1, ... by default."""
@@ -51,9 +53,16 @@ class Detector(Component):
         return run.scores
 
     @property
+    def n_samples_seen(self) -> int:
+        """How many events it has learned."""
+        return self._learn_count.item()
+
+    @property
     def is_ready(self) -> bool:
-        """Whether a warm-up that is not a count of events is over; always true for the other kind."""
-        ready = self._kernels().ready
+        """Whether the warm-up is over."""
+        if self.n_samples_seen < (self.warmup or 0):
+            return False
+        ready = getattr(self.ready_kernel, "__func__", self.ready_kernel)
         return ready is loops.always_ready or (self._fixed and bool(ready(self.state)))
 
     @property
@@ -78,22 +87,18 @@ class Detector(Component):
         try:
             program = self._bind(names_of(dict.fromkeys(names)))
         except InputError as error:
-            return BlockRun(np.empty(0), np.empty(0), np.empty(0), error)
-        run = program.run_block(values, names, warmup, timed, wait_until_ready)
-        if len(run.scores):
-            program.fix()
-        return run
+            return BlockRun(np.empty(0), 0, 0, error)
+        if wait_until_ready:
+            warmup = max(warmup, (self.warmup or 0) - self.n_samples_seen)
+        return program.run_block(values, names, warmup, timed, wait_until_ready)
+
+    def _score_event(self, x: Event) -> float:
+        return self._run_checked(x, Detector.score_one, Detector._score_event)
 
     def _score_learn(self, x: Event) -> float:
         score = self.score_one(x)
         self.learn_one(x)
         return score
-
-    def _kernels(self) -> loops.Kernels:
-        return loops.Kernels(*(self._kernel(role) for role in loops.Kernels._fields))
-
-    def _runnable(self, inputs: Names) -> tuple[State, Any]:
-        return self.state, self._kernels()
 
 
 class Stage(Component):
@@ -101,48 +106,34 @@ class Stage(Component):
 
     def transform_one(self, x: Event) -> dict[Any, Any]:
         """The event as the next stage sees it. Transforming changes nothing."""
-        raise NotImplementedError
+        return self._transform_event(x)
 
     def __or__(self, following: Any) -> Any:
         return join(self, following)
+
+    def _transform_event(self, x: Event) -> dict[Any, Any]:
+        return self._run_checked(x, Stage.transform_one, Stage._transform_event)
 
 
 class Transformer(Stage):
     """A stage whose kernels are ``transform_kernel(state, x, out)`` and ``learn_kernel(state, x)``."""
 
     transform_kernel: Any
+    _applies = "transform_kernel"
 
     def outputs(self, inputs: Names) -> Sequence[Any]:
         """The names of the values written to `out`, in order."""
         return inputs
 
-    def transform_one(self, x: Event) -> dict[Any, Any]:
-        """The event as the next stage sees it. Transforming changes nothing."""
-        try:
-            run, call = self._direct
-            run(call, x, False)
-        except NOT_PLAIN:
-            self._run_checked(x, learning=False)
-        return dict(zip(self._outputs, self._out.tolist()))  # noqa: B905 (a keyword is slow)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: value for name, value in super().__getstate__().items() if name not in ("_outputs", "_out")
-        }
-
-    def _kernels(self) -> tuple[Any, ...]:
-        return tuple(self._kernel(role) for role in ("transform", "learn", "check"))
-
-    def _runnable(self, inputs: Names) -> tuple[State, Any]:
-        self._outputs = tuple(self.outputs(inputs))
-        self._out = np.zeros(len(self._outputs))
-        return State(model=self.state, out=self._out), loops.into_output(*self._kernels())
+    def _output_names(self, inputs: Names) -> Names:
+        return tuple(self.outputs(inputs))
 
 
 class Selector(Stage):
     """A stage that only picks and renames features. It needs no kernel, and text passes through it."""
 
     fixes_features: ClassVar[bool] = False
+    _routed: tuple[Any, dict[Any, Any]] = None, {}  # the latest event's names, and their `sources`
 
     def sources(self, names: Names) -> dict[Any, Any]:
         """Each output's name, mapped to the input that it copies. `names` are in the event's own order."""
@@ -150,22 +141,33 @@ class Selector(Stage):
 
     def transform_one(self, x: Event) -> dict[Any, Any]:
         """The event as the next stage sees it. Transforming changes nothing."""
-        return {output: x[source] for output, source in self._route(tuple(x.keys())).items()}
+        names, sources = self._routed
+        if tuple(x) != names:
+            sources = self._route(x)
+        return {output: x[source] for output, source in sources.items()}
 
     def learn_one(self, x: Event) -> None:
         """Check the event's feature names."""
-        self._route(tuple(x.keys()))
+        if tuple(x) != self._routed[0]:
+            self._route(x)
         self._fixed = True
 
     def _bind(self, names: Names) -> Any:
+        self._unbind()
         self._names = names
 
-    def _route(self, names: Names) -> dict[Any, Any]:
+    def _unbind(self) -> None:
+        super()._unbind()
+        self._routed = None, {}
+
+    def _route(self, x: Event) -> dict[Any, Any]:
+        names = given = tuple(keys_of(x))
         if self.fixes_features and self._fixed:
             check_same_names(self._names or (), names)
             names = self._names or ()
         sources = self.sources(names)
         check_present(sources.values(), names)
-        if self.fixes_features:
-            self._names = names
+        if self.fixes_features and names != self._names:
+            self._bind(names)
+        self._routed = given, sources
         return sources

@@ -1,19 +1,24 @@
 """What detectors and transformers share: parameters, the features they are tied to, learning and saving."""
 
 import inspect
+import weakref
 from collections.abc import Collection, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from heldout.base.errors import InputError
+from heldout.base.jit import COMPILED
+from heldout.base.models import algorithm_revision
 from heldout.detectors.core import loops
 from heldout.detectors.core.events import Event, Names, check_present, check_same_names, names_of
-from heldout.detectors.core.program import NOT_PLAIN, Program
+from heldout.detectors.core.native import NativeOwner
+from heldout.detectors.core.program import Program
+from heldout.detectors.core.reader import handle_event
 from heldout.detectors.core.state import State, buffers
 
 
-class Component:
+class Component(NativeOwner):
     """A detector or transformer. The first event that it learns fixes its set of features.
 
     Attributes:
@@ -32,16 +37,20 @@ class Component:
 
     learn_kernel: Any = loops.do_nothing
     check_kernel: Any = loops.do_nothing
+    ready_kernel: Any = loops.always_ready
 
+    _applies: ClassVar[str]  # the kernel that does not learn
     _arguments: tuple[tuple[Any, ...], dict[str, Any]]
     _names: Names | None = None
     _fixed = False
     _program: Program | None = None
-    _direct: Any = None  # the program's, once the features are fixed; unpacking None is a TypeError
+    _learn_count: np.ndarray  # one count, which kernels raise too
+    _pipelines: "weakref.WeakSet[Component]"  # whose programs hold this one's state
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         component = super().__new__(cls)
-        component._arguments = args, kwargs
+        component._arguments, component._learn_count = (args, kwargs), np.zeros(1, np.int64)
+        component._pipelines = weakref.WeakSet()
         return component
 
     def __init__(self) -> None:
@@ -76,27 +85,24 @@ class Component:
             params["seed"] = seed
         return type(self)(**params)
 
+    def reset(self) -> None:
+        """Forget all that was learned, and the set of features. The seed stays."""
+        self.restore(None)
+
     def learn_one(self, x: Event) -> None:
         """Learn one event. An event that is refused changes nothing."""
-        try:
-            run, call = self._direct
-            run(call, x, True)
-            return
-        except NOT_PLAIN:
-            pass
-        self._run_checked(x, learning=True)
+        self._learn_event(x)
 
     def snapshot(self) -> Any:
         """What it has learned, as plain values that `restore` takes."""
-        if not self._fixed:
-            return None
-        return self._names, [array.copy() for array in self._buffers]
+        return (self._names, [array.copy() for array in self._buffers]) if self._fixed else None
 
     def restore(self, snapshot: Any) -> None:
         """Return to a snapshot of this model, or of one with the same parameters."""
         if snapshot is None:
-            self.state = self._names = self._program = self._direct = None
-            self._fixed = False
+            self._unbind()
+            self.state = self._names = None
+            self._fixed, self._learn_count[0] = False, 0
             return
         names, arrays = snapshot
         if not self._fixed or names != self._names:
@@ -110,7 +116,7 @@ class Component:
 
     @property
     def _buffers(self) -> list[np.ndarray]:
-        return [] if self.state is None else buffers(self.state)
+        return [] if self.state is None else [*buffers(self.state), self._learn_count]
 
     def __ror__(self, transformer: Any) -> Any:
         return join(transformer, self)
@@ -119,8 +125,24 @@ class Component:
         return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in self.params.items())})"
 
     def __getstate__(self) -> dict[str, Any]:
-        transient = {"_program", "_direct"} | (set() if self._fixed else {"_names", "state"})
-        return {name: value for name, value in vars(self).items() if name not in transient}
+        """Checkpoints recognise a model by this, so it holds nothing that it can do without."""
+        dropped = {"_program", "_routed", "_pipelines"} | (
+            set() if self._learn_count[0] else {"_learn_count"}
+        )
+        dropped |= set() if self._fixed else {"_names", "state"}
+        kept = {name: value for name, value in super().__getstate__().items() if name not in dropped}
+        revision = algorithm_revision(self)
+        return kept | {"_revision": revision} if self._fixed and revision > 1 else kept
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes)
+        if self._fixed and vars(self).pop("_revision", 1) != algorithm_revision(self):
+            raise InputError(
+                f"This {type(self).__name__} was pickled by a release whose algorithm differs, so it cannot "
+                "go on from what it had learned. Let a new one learn the events."
+            )
+        uncounted = [self.warmup or 0] if self._fixed else [0]  # release 0.1 kept no count
+        self._learn_count = np.array(attributes.get("_learn_count", uncounted), np.int64)
 
     def _bind(self, names: Names) -> Program:
         """The program for events with these features. Until something is learned, they may still change."""
@@ -128,15 +150,25 @@ class Component:
             check_same_names(self._names or (), names)
         elif names != self._names:
             try:
-                self.state = self.allocate(self._checked_inputs(names))
+                state = self.allocate(self._checked_inputs(names))
             except (MemoryError, OverflowError) as error:
                 raise InputError(f"{self!r} is too large for {len(names):,} features: {error}") from error
-            self._names, self._program = names, None
+            self._unbind()
+            self.state, self._names = state, names
         if self._program is None:
             inputs = self._checked_inputs(names)
-            categorical = frozenset(self.categorical(inputs))
-            self._program = Program(names, inputs, categorical, self.limit, *self._runnable(inputs), [self])
+            outputs, categorical = self._output_names(inputs), frozenset(self.categorical(inputs))
+            self._program = Program(
+                names, inputs, outputs, categorical, float(self.limit), self.state, self._kernels(), [self]
+            )
         return self._program
+
+    def _unbind(self) -> None:
+        """Drop the program, and everything else that points to the state."""
+        self._retire_natives()
+        self._program = None
+        for pipeline in self._pipelines:
+            pipeline._unbind()
 
     def _checked_inputs(self, names: Names) -> Names:
         inputs = tuple(self.inputs(names))
@@ -145,20 +177,22 @@ class Component:
             raise InputError("An event needs at least one feature.")
         return inputs
 
-    def _kernel(self, role: str) -> Any:
-        """The kernel itself, not a method bound to this object."""
-        return inspect.getattr_static(self, f"{role}_kernel")
+    def _output_names(self, inputs: Names) -> Names:
+        return ()
 
-    def _runnable(self, inputs: Names) -> tuple[State, Any]:
-        raise NotImplementedError
+    def _kernels(self) -> loops.Kernels:
+        found = getattr(self, self._applies), self.learn_kernel, self.check_kernel, self.ready_kernel
+        return loops.Kernels(*(getattr(each, "__func__", each) for each in found))  # not bound to this object
 
-    def _run_checked(self, x: Event, learning: bool) -> float:
-        program = self._bind(names_of(x))
+    def _learn_event(self, x: Event) -> None:
+        self._run_checked(x, Component.learn_one, Component._learn_event)
+
+    def _run_checked(self, x: Event, public: Any, checked: Any) -> Any:
+        """Handle any event in Python, and leave the plain ones that follow to a kernel."""
+        program, learning = self._bind(names_of(x)), public is Component.learn_one
         result = program.run_event(x, learning)
-        if learning:
-            program.fix()
-        if all(owner._fixed for owner in program.owners):
-            self._direct = program.direct
+        if COMPILED and public.__name__ not in self._natives:
+            self._go_native(public, checked, handle_event, *program.for_reader(tuple(x.keys()), learning))
         return result
 
 
@@ -172,4 +206,6 @@ def join(first: Any, second: Any) -> Any:
 def is_stock(component: Component) -> bool:
     """Whether its methods are the framework's. Compiled code would bypass an override."""
     methods = [getattr(component, name, None) for name in ("score_one", "transform_one", "learn_one")]
-    return all(getattr(method, "__module__", "").startswith(__package__) for method in methods if method)
+    return all(
+        (getattr(method, "__module__", "") or "").startswith(__package__) for method in methods if method
+    )

@@ -6,6 +6,7 @@ import numpy as np
 
 from heldout.base.errors import InputError
 from heldout.base.jit import kernel
+from heldout.detectors.core import loops
 from heldout.detectors.core.base import Detector
 from heldout.detectors.core.events import Names
 from heldout.detectors.core.keys import check_key
@@ -33,6 +34,10 @@ class TimedDetector(Detector):
 
     time_key: Any
 
+    @property
+    def check_kernel(self) -> Any:  # type: ignore[override]
+        return loops.do_nothing if self.time_key is None else _check
+
     def inputs(self, names: Names) -> Names:
         if self.time_key is None:
             return names
@@ -42,8 +47,6 @@ class TimedDetector(Detector):
 
     def _keep_time(self, time_key: Any) -> None:
         self.time_key = check_key("time_key", time_key)
-        if time_key is not None:
-            self.check_kernel = _check
 
     def _width_and_clock(self, inputs: Names) -> tuple[int, State]:
         keyed = self.time_key is not None

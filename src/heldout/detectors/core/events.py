@@ -1,7 +1,6 @@
 """From an event's dictionary to the floats that kernels read, and what is wrong with it if that fails."""
 
 import math
-import numbers
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -15,11 +14,16 @@ Event = Mapping[Any, Any]
 Names = tuple[Any, ...]
 
 
-def names_of(event: Event) -> Names:
-    """The event's feature names, in an order that does not depend on its own."""
+def keys_of(event: Event) -> Collection[Any]:
+    """The event's feature names, in its own order."""
     if not hasattr(event, "keys"):
         raise InputError(f"An event must map feature names to values, not be a {type(event).__name__}.")
-    return tuple(sorted(event.keys(), key=str))
+    return event.keys()
+
+
+def names_of(event: Event) -> Names:
+    """The event's feature names, in an order that does not depend on its own."""
+    return tuple(sorted(keys_of(event), key=str))
 
 
 def as_table(X: ArrayLike, names: Sequence[Any] | None) -> tuple[np.ndarray, Names]:
@@ -85,6 +89,6 @@ def as_code(name: Any, value: Any) -> float:
     """An identifier as a float: a number stands for itself, and text becomes a stable 52-bit hash."""
     if isinstance(value, str):
         return text_code(value)
-    if isinstance(value, numbers.Integral) and abs(int(value)) > 2**53:  # a float would merge neighbours
+    if isinstance(value, int | np.integer) and abs(int(value)) > 2**53:  # a float would merge neighbours
         return text_code(str(value))
     return as_number(name, value) + 0.0  # one code for 0.0 and -0.0

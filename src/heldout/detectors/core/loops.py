@@ -10,14 +10,15 @@ import numpy as np
 
 from heldout.base.jit import kernel
 from heldout.detectors.core.clock import now_ns
-from heldout.detectors.core.reader import admit, read_event
 from heldout.detectors.core.state import State
+
+DONE, SCORE_NS, LEARN_NS = range(3)
 
 
 class Kernels(NamedTuple):
-    """A detector's kernels."""
+    """A model's kernels. `apply` scores an event or transforms it."""
 
-    score: Any
+    apply: Any
     learn: Any
     check: Any
     ready: Any
@@ -34,77 +35,70 @@ def always_ready(state: State) -> bool:
 
 
 @functools.cache
-def single_event(apply: Any, learn: Any, check: Any) -> Any:
-    """Learn one event, given as a dictionary, or `apply` the model to it."""
+def single_event(kernels: Kernels, transforms: bool) -> Any:
+    """Learn one event, or else score it or, for a transformer, write it to `out`."""
+    apply, learn, check, _ = kernels
 
     # Holding the interpreter's lock makes a call atomic, so threads can share a model's scratch space.
     @kernel(nogil=False)
-    def run(call: State, event: Any, learning: bool) -> float:
-        read_event(call, event)
-        check(call.model, call.x)
+    def run(model: State, x: np.ndarray, out: np.ndarray, learning: bool) -> float:
+        check(model, x)
         if learning:
-            learn(call.model, call.x)
-            return 0.0
-        return apply(call.model, call.x)
-
-    return run
-
-
-@functools.cache
-def into_output(transform: Any, learn: Any, check: Any) -> tuple[Any, Any, Any]:
-    """A transformer's kernels in the form that `single_event` takes, over a state with `model` and `out`."""
-
-    @kernel
-    def apply_outer(state: State, x: np.ndarray) -> float:
-        transform(state.model, x, state.out)
+            learn(model, x)
+        elif transforms:
+            apply(model, x, out)
+        else:
+            return np.float64(apply(model, x))
         return 0.0
 
-    @kernel
-    def learn_outer(state: State, x: np.ndarray) -> None:
-        learn(state.model, x)
-
-    @kernel
-    def check_outer(state: State, x: np.ndarray) -> None:
-        check(state.model, x)
-
-    return apply_outer, learn_outer, do_nothing if check is do_nothing else check_outer
+    return run
 
 
 @functools.cache
 def block_loop(kernels: Kernels) -> Any:
-    """Score, then learn, each row. `block.done` counts the finished rows, also when a kernel refuses one."""
+    """Score, then learn, each row, up to a value or score out of range. `tally` holds also if a kernel raises."""
     score, learn, check, ready = kernels
 
     @kernel
-    def run(call: State, block: State) -> None:
-        model, x, timed = call.model, call.x, block.timed
+    def run(
+        call: State,
+        values: np.ndarray,
+        columns: np.ndarray,
+        scores: np.ndarray,
+        tally: np.ndarray,
+        warmup: int,
+        timed: bool,
+        wait_until_ready: bool,
+    ) -> None:
+        model, x, limit = call.model, call.x, call.limit
         start = now_ns()
-        for row in range(len(block.values)):
+        for row in range(len(values)):
             for position in range(len(x)):
-                admit(call, position, block.values[row, block.columns[position]])
+                value = x[position] = values[row, columns[position]]
+                if not abs(value) <= limit:
+                    return
             check(model, x)
-            if row >= block.warmup and (ready(model) or not block.wait_until_ready):
-                value = score(model, x)
-                block.scores[row] = value
+            middle = start
+            if row >= warmup and (not wait_until_ready or ready(model)):
+                value = scores[row] = score(model, x)
                 if not np.isfinite(value):
                     return
-                if timed:
-                    middle = now_ns()
-                    block.score_ns[row] = middle - start
-                    start = middle
+                middle = now_ns() if timed else start
             learn(model, x)
+            tally[DONE] = row + 1
             if timed:
                 end = now_ns()
-                block.learn_ns[row] = end - start
+                tally[SCORE_NS] += middle - start
+                tally[LEARN_NS] += end - middle
                 start = end
-            block.done = row + 1
 
     return run
 
 
 @functools.cache
-def chain(transform: Any, learn_first: Any, check_first: Any, rest: Kernels) -> Kernels:
+def chain(first: Kernels, rest: Kernels) -> Kernels:
     """The kernels of a transformer followed by a detector, over the state that `chain_state` builds."""
+    transform, learn_first, check_first, _ = first
     score_rest, learn_rest, _, ready_rest = rest
 
     @kernel(inline=True)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from heldout.detectors.core import loops
-from heldout.detectors.core.base import Detector, Selector, Stage, Transformer
+from heldout.detectors.core.base import Detector, Selector, Stage
 from heldout.detectors.core.component import Component, is_stock
 from heldout.detectors.core.events import Event, Names, names_of
 from heldout.detectors.core.program import Program
@@ -50,13 +50,17 @@ class _Steps(Component):
             *(s.clone(seed) if isinstance(s, Component) else copy.deepcopy(s) for s in self.steps)
         )
 
+    def reset(self) -> None:
+        """Reset every step. Each must have the method, or none is changed."""
+        for reset in [step.reset for step in self.steps]:
+            reset()
+
     def snapshot(self) -> Any:
         return [step.snapshot() for step in self.steps]
 
     def restore(self, snapshot: Any) -> None:
         for step, saved in zip(self.steps, snapshot, strict=True):
             step.restore(saved)
-        self._program = self._direct = None
 
     def __repr__(self) -> str:
         return " | ".join(map(repr, self.steps))
@@ -100,8 +104,13 @@ class _Scoring(_Steps, Detector):
         return getattr(self.steps[-1], "higher_is_more_anomalous", True)
 
     @property
+    def n_samples_seen(self) -> int:
+        return self.steps[-1].n_samples_seen
+
+    @property
     def is_ready(self) -> bool:
-        return not isinstance(self.steps[-1], Detector) or self.steps[-1].is_ready
+        last = self.steps[-1]
+        return not isinstance(last, Detector) or (last.is_ready and last.n_samples_seen >= (self.warmup or 0))
 
 
 class Pipeline(_Interpreted, _Scoring):
@@ -124,8 +133,12 @@ class CompiledPipeline(_Scoring):
     """Built-in transformers and a built-in detector, compiled into one pair of kernels over their states."""
 
     def _bind(self, names: Names) -> Program:
-        if self._program is None or names != self._names or not all(s._fixed for s in self.steps):
-            self._program, self._names, self._direct = _fuse(self.steps, names), names, None
+        if self._program is None or names != self._names:
+            program = _fuse(self.steps, names)
+            self._unbind()
+            self._program, self._names = program, names
+            for step in self.steps:
+                step._pipelines.add(self)
         return self._program
 
 
@@ -138,7 +151,7 @@ def _fusable(steps: Sequence[Any]) -> bool:
     if not _all_stock(steps):
         return False
     numeric = [step for step in steps if not isinstance(step, Selector)]
-    return all(step._kernels()[2] is loops.do_nothing for step in numeric[1:])
+    return all(step._kernels().check is loops.do_nothing for step in numeric[1:])
 
 
 def _fuse(steps: Sequence[Any], names: Names) -> Program:
@@ -146,7 +159,7 @@ def _fuse(steps: Sequence[Any], names: Names) -> Program:
     if not others:
         return first._bind(names)
     if isinstance(first, Selector):
-        sources = first._route(names)
+        sources = first._route(dict.fromkeys(names))
         rest = _fuse(others, names_of(sources))
         return dataclasses.replace(
             rest,
@@ -155,14 +168,14 @@ def _fuse(steps: Sequence[Any], names: Names) -> Program:
             categorical=frozenset(sources[name] for name in rest.categorical),
             owners=[first, *rest.owners],
         )
-    assert isinstance(first, Transformer)
     own = first._bind(names)
-    position = {name: column for column, name in enumerate(first._outputs)}
+    position = {name: column for column, name in enumerate(own.outputs)}
     rest = _fuse(others, names_of(position))
     route = [position[name] for name in rest.inputs]
     return dataclasses.replace(
         own,
-        state=loops.chain_state(first.state, len(position), rest.state, route, float(rest.limit)),
-        kernels=loops.chain(*first._kernels(), rest.kernels),
+        state=loops.chain_state(own.state, len(position), rest.state, route, rest.limit),
+        kernels=loops.chain(own.kernels, rest.kernels),
+        outputs=(),
         owners=[first, *rest.owners],
     )

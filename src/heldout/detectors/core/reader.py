@@ -1,66 +1,78 @@
-"""Reading an event's dictionary inside a kernel, which is several times faster than unpacking it in Python.
+"""`score_one`, `transform_one` and `learn_one` for a plain event, from its dictionary to the result, in a kernel.
 
-The kernel calls CPython's C API, so it must hold the interpreter's lock.
+An event is plain if it is a dictionary of the known features, with numbers of a safe size. Any other is declined
+before anything changes, and Python finds out what it is.
 """
 
-import ctypes
-from typing import Any
-
 import numpy as np
-from numba import extending, types
 
-from heldout.base.jit import COMPILED, kernel
+from heldout.base.jit import kernel
+from heldout.detectors.core import native
 from heldout.detectors.core.state import State
 
-
-class NotPlain(Exception):
-    """The input is not numbers of a safe size under the known names. The caller finds out what it is."""
-
-
-class _Borrowed(types.Opaque):
-    """Any Python object, as its address."""
-
-
-BORROWED = _Borrowed("borrowed")
-extending.register_model(_Borrowed)(extending.models.OpaqueModel)
-extending.unbox(_Borrowed)(lambda kind, value, c: extending.NativeValue(value))
-
-
-def _c_api(name: str, result: Any, *arguments: Any) -> Any:
-    if COMPILED:
-        return types.ExternalFunction(name, result(*arguments))
-    kinds: Any = {BORROWED: ctypes.py_object, types.intp: ctypes.c_ssize_t, types.float64: ctypes.c_double}
-    return ctypes.PYFUNCTYPE(kinds.get(result), *map(kinds.__getitem__, arguments))((name, ctypes.pythonapi))
-
-
-_length = _c_api("PyObject_Size", types.intp, BORROWED)
-_lookup = _c_api("PyDict_GetItem", types.intp, BORROWED, types.intp)  # 0 if absent, or if it is no dict
-_as_float = _c_api("PyFloat_AsDouble", types.float64, types.intp)  # -1 and an error if it is no number
-_error_is_set = _c_api("PyErr_Occurred", types.intp)
-_clear_error = _c_api("PyErr_Clear", types.void)
-
-
-@kernel(inline=True)
-def admit(call: State, position: int, value: float) -> None:
-    """Put one value in `call.x`."""
-    if not abs(value) <= call.limit:
-        raise NotPlain
-    call.x[position] = value
+CURSOR, KEY, ITEM = range(3)
 
 
 @kernel(inline=True, nogil=False)
-def read_event(call: State, event: Any) -> None:
-    """Fill `call.x`. `call.keys` are the addresses of the names to read, then of the others that must be there."""
-    if _length(event) != len(call.keys):
-        _clear_error()
-        raise NotPlain
-    for position in range(len(call.keys)):
-        item = _lookup(event, call.keys[position])
+def handle_event(method: State, event: int) -> int:
+    """The body of the three methods. `Program.for_reader` lays out `method`."""
+    if method.reading:  # converting a value can run Python, and so another thread
+        return native.DECLINED
+    method.reading = True
+    plain = _read(method, event)
+    method.reading = False
+    if not plain:
+        return native.DECLINED
+    failed, score = native.run_at(method.code, (method.model, method.x, method.out, method.learning))
+    if failed:
+        return 0
+    if method.learning:
+        method.learned[0] += 1
+        native.keep(method.none)
+        return method.none
+    return _output(method) if len(method.out) else native.new_float(score)
+
+
+@kernel(inline=True, nogil=False)
+def _read(method: State, event: int) -> bool:
+    """Fill `x`. Walking the dictionary is quicker than looking keys up, for as long as they come as before."""
+    if native.dict_size(event) != len(method.keys):
+        return False
+    walk, in_order = method.walk, True
+    walk[CURSOR] = 0
+    for turn in range(len(method.keys)):
+        key, position = method.keys[turn], method.positions[turn]
+        if in_order:
+            found = native.next_item(event, walk[CURSOR:].ctypes, walk[KEY:].ctypes, walk[ITEM:].ctypes)
+            in_order = found != 0 and walk[KEY] == key
+        item = walk[ITEM] if in_order else native.get_item(event, key)
         if not item:
-            raise NotPlain
-        if position < len(call.x):
-            value = _as_float(item)
-            if value == -1.0 and _error_is_set():
-                _clear_error()
-                value = np.nan
-            admit(call, position, value)
+            return False
+        if position >= 0:
+            value = _code(method, item) if method.categorical[turn] else native.as_float(item)
+            if not abs(value) <= method.limit or (value == -1.0 and native.error_is_set()):
+                return False
+            method.x[position] = value
+    return True
+
+
+@kernel(inline=True, nogil=False)
+def _code(method: State, item: int) -> float:
+    code = native.call_with(method.coder, item)
+    value = native.as_float(code) if code else np.nan
+    native.drop(code)
+    return value
+
+
+@kernel(inline=True, nogil=False)
+def _output(method: State) -> int:
+    """`out` as a dictionary. Copying one that has the keys already is quicker than growing a new one."""
+    output = native.copy_dict(method.template)
+    for position in range(len(method.out) if output else 0):
+        value = native.new_float(method.out[position])
+        if not value:
+            native.drop(output)
+            return 0
+        native.set_item(output, method.outputs[position], value)
+        native.drop(value)
+    return output

@@ -15,90 +15,122 @@ WILD = 6.0  # standard deviations
 
 @kernel(inline=True)
 def _step(state: State, value: float) -> bool:
-    _append(state, value)
-    while state.width > state.max_width:
-        _remove(state, 0, 1)
+    buckets, last = state.buckets, np.uint64(state.count)
+    buckets[last, SIZE], buckets[last, SQUARES] = 1.0, 0.0
+    buckets[last, MEAN] = buckets[last, LOW] = buckets[last, HIGH] = value
+    state.count += 1
+    state.width += 1
     state.until_test -= 1
+    if state.until_test and state.width <= state.max_width and state.count < len(buckets):
+        return False
+    return _attend(state)
+
+
+@kernel
+def _attend(state: State) -> bool:
+    """Merge the buckets, keep to the largest window, and test if that is due."""
+    _merge(state)
+    while state.width > state.max_width:
+        _drop_oldest(state, 1)
     if state.until_test:
         return False
     state.until_test = state.clock
     cut = _find_cut(state) if state.width > state.grace_period else 0
     if cut:
-        _remove(state, 0, cut)
+        _drop_oldest(state, cut)
     return cut > 0
 
 
 @kernel(inline=True)
-def _append(state: State, value: float) -> None:
-    buckets, last = state.buckets, state.count
-    buckets[last, SIZE], buckets[last, SQUARES] = 1.0, 0.0
-    buckets[last, MEAN] = buckets[last, LOW] = buckets[last, HIGH] = value
-    state.count += 1
-    while last >= state.max_buckets and buckets[last - state.max_buckets, SIZE] == buckets[last, SIZE]:
-        last -= state.max_buckets
-        older, newer = buckets[last], buckets[last + 1]
-        older[SQUARES] += newer[SQUARES] + older[SIZE] / 2 * (newer[MEAN] - older[MEAN]) ** 2
-        older[SIZE], older[MEAN] = 2 * older[SIZE], (older[MEAN] + newer[MEAN]) / 2
-        older[LOW], older[HIGH] = min(older[LOW], newer[LOW]), max(older[HIGH], newer[HIGH])
-        state.width += int(newer[SIZE])  # its values stay in the window
-        _remove(state, last + 1, 1)
-    state.width += 1
+def _merge(state: State) -> None:
+    """Join the oldest pairs of each size that has too many. Doing so late gives the same buckets, for less."""
+    buckets, stop, size = state.buckets, state.count, 1.0
+    while True:
+        start = stop
+        while start and buckets[np.uint64(start - 1), SIZE] == size:
+            start -= 1
+        pairs = (stop - start - state.max_buckets + 1) // 2
+        if pairs <= 0:
+            return
+        for pair in range(pairs):
+            joined, older, newer = (
+                np.uint64(start + pair),
+                np.uint64(start + 2 * pair),
+                np.uint64(start + 2 * pair + 1),
+            )
+            gap = buckets[newer, MEAN] - buckets[older, MEAN]
+            buckets[joined, SQUARES] = buckets[older, SQUARES] + (buckets[newer, SQUARES] + size / 2 * gap**2)
+            buckets[joined, SIZE], buckets[joined, MEAN] = (
+                2 * size,
+                (buckets[older, MEAN] + buckets[newer, MEAN]) / 2,
+            )
+            buckets[joined, LOW] = min(buckets[older, LOW], buckets[newer, LOW])
+            buckets[joined, HIGH] = max(buckets[older, HIGH], buckets[newer, HIGH])
+        stop, size = start + pairs, 2 * size
+        _close_gap(state, stop, pairs)
 
 
 @kernel(inline=True)
-def _remove(state: State, first: int, count: int) -> None:
-    buckets = state.buckets
-    for bucket in range(first, first + count):
-        state.width -= int(buckets[bucket, SIZE])
+def _drop_oldest(state: State, count: int) -> None:
+    for bucket in range(count):
+        state.width -= int(state.buckets[bucket, SIZE])
+    _close_gap(state, 0, count)
+
+
+@kernel(inline=True)
+def _close_gap(state: State, first: int, count: int) -> None:
     state.count -= count
     for bucket in range(first, state.count):
         for field in range(5):
-            buckets[np.uint64(bucket), field] = buckets[np.uint64(bucket + count), field]
+            state.buckets[np.uint64(bucket), field] = state.buckets[np.uint64(bucket + count), field]
 
 
-@kernel
-def _moments(state: State, first: int) -> tuple[float, float, float]:
-    """The count, mean and variance of the values from bucket `first` on."""
-    buckets, origin = state.buckets[first : state.count], state.buckets[max(state.count - 1, 0), MEAN]
+@kernel(inline=True)
+def _moments(state: State, first: int) -> tuple[float, float, float, float, float]:
+    """The count, mean, variance, lowest and highest of the values from bucket `first` on."""
+    buckets = state.buckets
+    origin = low = high = buckets[first, MEAN]  # near the mean, as this bucket is the largest
     width = total = squares = 0.0
-    for bucket in range(len(buckets)):
-        width += buckets[bucket, SIZE]
-        total += buckets[bucket, SIZE] * (buckets[bucket, MEAN] - origin)
-    mean = origin + total / max(width, 1.0)
-    for bucket in range(len(buckets)):
-        squares += buckets[bucket, SQUARES] + buckets[bucket, SIZE] * (buckets[bucket, MEAN] - mean) ** 2
-    return width, mean, squares / max(width, 1.0)
+    for bucket in range(np.uint64(first), np.uint64(state.count)):
+        size, offset = buckets[bucket, SIZE], buckets[bucket, MEAN] - origin
+        width += size
+        total += size * offset
+        squares += buckets[bucket, SQUARES] + size * offset * offset
+        low, high = min(low, buckets[bucket, LOW]), max(high, buckets[bucket, HIGH])
+    shift = total / max(width, 1.0)
+    return width, origin + shift, max(squares / max(width, 1.0) - shift * shift, 0.0), low, high
 
 
-@kernel
+@kernel(inline=True)
 def _find_cut(state: State) -> int:
     """The first bucket after the most significant change, or 0 if there is none."""
     buckets, first = state.buckets, 0
     while first < state.count - 1:
-        width, mean, variance = _moments(state, first)
-        farthest, holder = ROUNDING * abs(mean), state.count
-        for bucket in range(first, state.count):
-            reach = max(buckets[bucket, HIGH] - mean, mean - buckets[bucket, LOW])
-            if reach >= farthest:
-                farthest, holder = reach, bucket
+        width, mean, variance, low, high = _moments(state, first)
+        farthest = max(high - mean, mean - low, ROUNDING * abs(mean))
         surprise = np.log(2 * np.log(width) / state.delta)
+        allowance, spread = 2 / 3 * farthest * surprise, 2 * variance * surprise / width
         cut, strongest, newer, excess = 0, 0.0, 0.0, 0.0
         for bucket in range(state.count - 1, first, -1):
-            newer += buckets[bucket, SIZE]
-            excess += buckets[bucket, SIZE] * (buckets[bucket, MEAN] - mean)
-            balance = newer * (width - newer) / width
-            margin = abs(excess) - 2 / 3 * farthest * surprise
-            significant = margin > 0 and margin * margin > 2 * balance * variance * surprise
-            if (
-                significant
-                and min(newer, width - newer) >= state.min_length
-                and excess**2 > strongest * balance
-            ):
+            size = buckets[np.uint64(bucket), SIZE]
+            newer += size
+            excess += size * (buckets[np.uint64(bucket), MEAN] - mean)
+            margin, balance = max(abs(excess) - allowance, 0.0), newer * (width - newer)
+            significant = margin * margin > balance * spread and min(newer, width - newer) >= state.min_length
+            if significant and excess**2 > strongest * balance:
                 cut, strongest = bucket, excess**2 / balance
         if cut or farthest**2 <= WILD**2 * variance:
             return cut
-        first = holder + 1
+        first = _after_wildest(state, first, mean, farthest)
     return 0
+
+
+@kernel(inline=True)
+def _after_wildest(state: State, first: int, mean: float, farthest: float) -> int:
+    for bucket in range(state.count - 1, first - 1, -1):
+        if max(state.buckets[bucket, HIGH] - mean, mean - state.buckets[bucket, LOW]) >= farthest:
+            return bucket + 1
+    return state.count
 
 
 class ADWIN(DriftDetector):

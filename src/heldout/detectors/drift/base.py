@@ -1,22 +1,21 @@
 """What drift detectors share: one kernel, ``step(state, value) -> bool``, run on a value or a block of them."""
 
 import functools
-import operator
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from heldout.base.errors import InputError
-from heldout.base.jit import COMPILED, entry_point, kernel
+from heldout.base.jit import COMPILED, kernel
+from heldout.detectors.core import native
 from heldout.detectors.core.events import as_number
-from heldout.detectors.core.reader import NotPlain
 from heldout.detectors.core.state import State
 
 LIMIT = 1e100
 
 
-class DriftDetector:
+class DriftDetector(native.NativeOwner):
     """Watches numbers, such as a feature, a score or a model's errors, for a lasting change.
 
     Attributes:
@@ -26,7 +25,6 @@ class DriftDetector:
     step_kernel: Any
     drift_detected: bool
     state: Any
-    _step: Any
 
     def allocate(self) -> State:
         """The state before any value. It counts `detections`."""
@@ -34,22 +32,17 @@ class DriftDetector:
 
     def reset(self) -> None:
         """Forget every value."""
-        self.__setstate__({"state": self.allocate(), "drift_detected": False})
+        self._retire_natives()
+        self.state, self.drift_detected = self.allocate(), False
 
     def update(self, value: float) -> Self:
         """Take the next value and set `drift_detected`. A value that is refused changes nothing."""
-        try:
-            self.drift_detected = self._step(self._address, value + 0.0)
-        except (TypeError, ValueError, OverflowError, NotPlain):
-            number = as_number("value", value, LIMIT)
-            self._step = entry_point(_runners(type(self).step_kernel)[0], self.state, 0.0)
-            self.drift_detected = self._step(self._address, number)
-        return self
+        return self._update(value)
 
     def update_many(self, values: ArrayLike) -> np.ndarray:
         """`update` with each value, in compiled code. Returns the positions at which drift was detected."""
         try:
-            values = np.require(values, np.float64, ["C", "W"])
+            values = np.require(values, np.float64, "CW")
         except (TypeError, ValueError) as error:
             raise InputError(f"values must be numbers: {error}.") from error
         if values.ndim != 1:
@@ -59,7 +52,8 @@ class DriftDetector:
             as_number(f"values[{position}]", values[position], LIMIT)
         detected = np.zeros(len(values), bool)
         _runners(type(self).step_kernel)[1](self.state, values, detected)
-        self.drift_detected = bool(detected[-1]) if len(values) else self.drift_detected
+        if len(values):
+            self._report(detected[-1])
         return np.flatnonzero(detected)
 
     @property
@@ -67,30 +61,52 @@ class DriftDetector:
         """How many changes were detected since the last `reset`."""
         return self.state.detections
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_step", "_address")}
+    def _update(self, value: float) -> Self:
+        run = _runners(type(self).step_kernel)[0]
+        self._report(run(self.state, as_number("value", value, LIMIT)))
+        if COMPILED and "update" not in self._natives:
+            objects = {"attribute": "drift_detected", "yes": True, "no": False, "model_state": self.state}
+            fields = {
+                "code": native.address_of(run, self.state, 0.0),
+                "model": int(self.state),
+                "was_detected": True,
+            }
+            self._go_native(DriftDetector.update, DriftDetector._update, _handle_value, objects, fields)
+        return self
 
-    def __setstate__(self, attributes: dict[str, Any]) -> None:
-        for name, value in attributes.items():
-            setattr(self, name, value)
-        self._address = operator.index(self.state) if COMPILED else self.state
-        self._step = None  # calling None sends the first `update` down the path that compiles
+    def _report(self, detected: object) -> None:
+        self.drift_detected = bool(detected)
+        for method in self._natives.values():
+            method.state.was_detected = True
+
+
+@kernel(inline=True, nogil=False)
+def _handle_value(method: State, item: int) -> int:
+    value = native.as_float(item)
+    if not abs(value) <= LIMIT or (value == -1.0 and native.error_is_set()):
+        return native.DECLINED
+    failed, detected = native.run_at(method.code, (method.model, value))
+    if failed:
+        return 0
+    if detected or method.was_detected:  # setting the attribute costs as much as a step
+        method.was_detected = detected
+        if native.set_attribute(method.owner, method.attribute, method.yes if detected else method.no):
+            return 0
+    native.keep(method.owner)
+    return method.owner
 
 
 @functools.cache
 def _runners(step: Any) -> tuple[Any, Any]:
-    @kernel(nogil=False)
-    def run_one(state: State, value: float) -> bool:
-        if not abs(value) <= LIMIT:
-            raise NotPlain
+    @kernel(inline=True, nogil=False)
+    def run_one(state: State, value: float) -> float:
         detected = step(state, value)
         state.detections += detected
-        return detected
+        return 1.0 if detected else 0.0
 
     @kernel
     def run_many(state: State, values: np.ndarray, detected: np.ndarray) -> None:
         for position in range(len(values)):
-            detected[position] = step(state, values[position])
-            state.detections += detected[position]
+            detected[position] = run_one(state, values[position])
 
     return run_one, run_many

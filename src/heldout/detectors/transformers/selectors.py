@@ -1,6 +1,5 @@
 """Stages that pick, rename, order or check features and leave their values alone."""
 
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -70,9 +69,5 @@ class FeatureSchemaGuard(Selector):
     def sources(self, names: Names) -> dict[Any, Any]:
         if self.features:
             check_same_names(self.features, names)
-        return _in_order(self.features or names, self.sort_features and not self.features)
-
-
-@functools.lru_cache(maxsize=64)
-def _in_order(names: Names, by_name: bool) -> dict[Any, Any]:
-    return {name: name for name in (sorted(names, key=str) if by_name else names)}
+        by_name = self.sort_features and not self.features
+        return {name: name for name in (sorted(names, key=str) if by_name else self.features or names)}
