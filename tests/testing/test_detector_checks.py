@@ -174,3 +174,16 @@ def test_a_config_can_be_checked():
     check_detector(DetectorConfig.from_mapping({"model": {"id": "half_space_trees"}}))
     with pytest.raises(AssertionError, match="outliers_outrank_inliers"):
         check_detector(DetectorConfig.from_mapping({"model": {"id": "threshold", "params": {"ceiling": 9}}}))
+
+
+@pytest.mark.parametrize("broken", [Inverted, Unseeded])
+def test_ignoring_single_outliers_is_no_way_around_the_check(broken):
+    class Declared(broken):
+        ranks_outliers = False
+
+        def checked(self, x):
+            return super().checked(x) if broken is Inverted else self.last
+
+    random.seed(0)
+    with pytest.raises(AssertionError, match="runs of outliers"):
+        check_detector(Declared, skip=set(CHECKS) - {"outliers_outrank_inliers"})

@@ -13,9 +13,10 @@ from heldout.base.errors import unknown
 from heldout.metrics.curves import roc_auc
 from heldout.prequential.evaluator import PrequentialEvaluator
 from heldout.prequential.stream import Stream
-from heldout.testing.trial import REFUSALS, Trial, expect, expect_same, run
+from heldout.testing.trial import REFUSALS, Event, Trial, expect, expect_same, run
 
 ROUNDING = 1e-9  # allowed where a sum may be taken in another order
+RUNS = 8
 
 
 def scores_are_finite_from_the_start(trial: Trial) -> None:
@@ -138,19 +139,33 @@ def awkward_values_give_finite_scores(trial: Trial) -> None:
 def outliers_outrank_inliers(trial: Trial) -> None:
     """Events raised by about ten standard deviations in every feature score above the stream's own.
 
-    A model that by definition ignores the size of one event says so with ``ranks_outliers = False``.
+    A model that by definition ignores the size of one event, as a median does, says so with
+    ``ranks_outliers = False``. A run of such events must then outrank a run of ordinary ones, unless the model
+    is blind: a baseline whose scores are exactly the same for both.
     """
-    if not getattr(trial.fresh(), "ranks_outliers", True):
-        return
+    example, rng = trial.fresh(), np.random.default_rng(0)
+    sign = -1 if getattr(example, "higher_is_more_anomalous", True) is False else 1
     spread = {name: np.std([event[name] for event in trial.events]) for name in trial.numeric}
-    model, rng, scores = trial.trained(), np.random.default_rng(0), []
-    for event in trial.events[trial.middle :]:
-        raised = {name: event[name] + rng.uniform(8, 12) * spread[name] for name in spread}
-        scores += [model.score_one(dict(event)), model.score_one(event | raised)]
-        model.learn_one(dict(event))
-    sign = -1 if getattr(model, "higher_is_more_anomalous", True) is False else 1
+    rest = trial.events[trial.middle :]
+
+    def raised(event: Event) -> Event:
+        return event | {name: event[name] + rng.uniform(8, 12) * spread[name] for name in spread}
+
+    if getattr(example, "ranks_outliers", True):
+        kind, model, scores = "Plain outliers", trial.trained(), []
+        for event in rest:
+            scores += [model.score_one(dict(event)), model.score_one(raised(event))]
+            model.learn_one(dict(event))
+    else:
+        kind, runs = "The highest scores in runs of outliers", []
+        for _ in range(RUNS):
+            events = [rest[row] for row in rng.integers(len(rest), size=trial.middle)]
+            runs += [run(trial.trained(), events), run(trial.trained(), list(map(raised, events)))]
+        if np.array_equal(runs[::2], runs[1::2]):
+            return
+        scores = [each[np.argmax(sign * each)] for each in runs]
     area = roc_auc(np.arange(len(scores)) % 2, sign * np.array(scores, float)) or 0.0
-    expect(area >= 0.9, f"Plain outliers get a ROC AUC of {area:.2f}; at least 0.9 is expected.")
+    expect(area >= 0.9, f"{kind} get a ROC AUC of {area:.2f}; at least 0.9 is expected.")
 
 
 CHECKS: dict[str, Callable[[Trial], None]] = {
