@@ -5,8 +5,8 @@ macro-F1), at 5, 8, 12, 24, 50, 87 and 300 tasks. Each row gives the lowest and 
 is the paper's percentile interval on the same samples; for decisions it resamples them one by one. The ratio is our
 mean width over the peer's at 300 tasks.
 
-The "Retrained" rows show what the interval leaves out. Each of 200 samples a size cross-validates a linear classifier on
-Gaussian features, and the truth is the exact accuracy of that classifier fitted on the whole sample.
+The "Retrained" rows show what the interval leaves out. Each of 200 samples a size cross-validates a linear classifier
+on Gaussian features, and the truth is the exact accuracy of that classifier fitted on the whole sample.
 """
 
 from statistics import NormalDist
