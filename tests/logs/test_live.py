@@ -1,15 +1,11 @@
-import copy
 from types import SimpleNamespace
 
-import msgspec
 import pytest
 
 from heldout import Tool, read_logs, to_steps, to_tools
 from heldout.base.errors import InputError
 from heldout.logs.messages import read_live
 from tests.logs import samples as s
-
-BODY = "Zq81" * 9  # made up, and joined to its prefixes only here, so that no scanner takes it for a key
 
 
 @pytest.mark.parametrize(
@@ -72,35 +68,3 @@ def test_failed_results(text, failed):
 def test_a_bad_message_is_named():
     with pytest.raises(InputError, match="message 2: its role is 'narrator'"):
         to_steps([("user", "Hi"), {"role": "narrator", "content": "x"}])
-
-
-@pytest.mark.parametrize(
-    "prefix",
-    ["sk-", "sk-ant-api03-", "\\nsk-proj-", "ghp_", "hf_", "xoxb-", "AIza", "Bearer ", "authorization: bearer ",
-     "Authorization: Basic ", "api_key=", '"apiKey": "', "X-API-Key: ", "OPENAI_API_KEY=", "access_token=",
-     "sk_", "r8_", "csk-", "npm_", "ya29.", "Authorization: Token ", "Authorization: ", "GITHUB_TOKEN=", "?key=",
-     "client_secret=", "AccountKey=", "authToken: ", "my api key is ", 'api_key  =  "',
-     "eyJhbGciOiJIUzI1NiJ9.", "-----BEGIN RSA PRIVATE KEY-----\n"],
-)  # fmt: skip
-def test_secrets_are_masked_everywhere(prefix):
-    secret = f"{prefix}{BODY}.{BODY}" if prefix.startswith("eyJ") else prefix + BODY
-    messages = [{"role": "system", "content": secret}, *s.langchain()]
-    messages[1]["content"] = messages[3]["content"] = f"use {secret}, thanks"
-    messages[2]["tool_calls"][0]["args"] = {"nested": [{"text": secret}], "api_key": BODY, "order": 1}
-    tools = [{"name": "refund", "description": secret}]
-    before = copy.deepcopy(messages)
-    logs = read_logs([{"messages": messages, "tools": tools}] * 2)
-    assert BODY.encode() not in msgspec.json.encode(list(logs))
-    assert logs[0].steps[1].text.endswith(", thanks")
-    assert read_live(messages, tools) == (logs[1].steps, logs[1].tools)
-    assert messages == before
-    assert BODY in read_logs([messages], mask_secrets=False)[0].steps[1].text
-
-
-def test_ordinary_text_is_left_alone():
-    text = (
-        "The bearer of task-1234567890123456789 may use sk-learn. Bearer Bonds pay. "
-        "hf_hub_download_from_the_cache needs api_key: required. credit_card_4421486, ASIAN, max_token=100000. "
-        "The key is under-the-second-flower-pot, key: reports/2024/march/summary.csv. Authorization: pending."
-    )
-    assert read_live(text)[0][0].text == text

@@ -188,6 +188,30 @@ def test_the_first_format_opens_and_a_newer_one_is_named(tmp_path):
         load(tmp_path / "new.json")
 
 
+def test_a_head_of_the_first_format_reads_passwords_as_it_learned_them(head, tmp_path):
+    def scores(head, password):
+        return head.decide(f"I want my money back? password={password}").scores
+
+    load(FIXTURE).save(tmp_path / "again.json")
+    for old in (load(FIXTURE), load(tmp_path / "again.json")):
+        assert scores(old, "parcel") != scores(old, "[secret]")
+    assert scores(head, "parcel") == scores(head, "[secret]")
+
+
+def test_no_password_reaches_a_prompt_a_file_or_the_report(tmp_path):
+    records = shop.records(12)
+    for record in records:
+        request, call, result = record["messages"][:3]
+        request["content"] += " and it is swordfish7"
+        call["tool_calls"][0]["function"]["arguments"] = json.dumps({"password": "swordfish7"})
+        result["content"] = json.dumps({"paid": 1, "used": 2, "source": "mysql://shop:marlin99@db"})
+    llm = shop.ScriptedLLM(broken=shop.BROKEN)
+    report = onboard(records, llm=llm, run_dir=tmp_path, out=tmp_path / "head.json", **QUICK).report
+    written = [*llm.prompts, report.to_json(), *(path.read_text() for path in tmp_path.rglob("*.json"))]
+    assert "mysql://shop:[secret]@db" in llm.prompts[0]
+    assert not any(secret in text for text in written for secret in ("swordfish", "marlin"))
+
+
 def test_a_dry_run_calls_nobody_and_is_near_the_real_run(tmp_path):
     llm = shop.ScriptedLLM(owed=shop.USEFUL)
     options = {"config": TabSchemaConfig(max_features=1), "prices": {"scripted": (1, 0)}, **QUICK}

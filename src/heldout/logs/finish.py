@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from heldout.base.errors import InputError
 from heldout.logs.messages import name_results
-from heldout.logs.secrets import mask_steps, mask_tools
+from heldout.logs.secrets import Masker
 from heldout.logs.tools import to_tools
 from heldout.logs.trajectory import Step, Tool, Trajectory
 from heldout.logs.values import identifier, outcome
@@ -49,8 +49,7 @@ class Finisher:
 
     def __init__(self, mask_secrets: bool) -> None:
         self.masked = 0
-        self._mask = mask_secrets
-        self._clean: dict[str, str] = {}
+        self._masker = Masker() if mask_secrets else None
         self._tools: dict[tuple[str, ...], list[tuple[tuple[Tool, ...], tuple[Tool, ...]]]] = {}
 
     def finish(self, run: Trajectory) -> None:
@@ -70,8 +69,8 @@ class Finisher:
         if not spoken:
             raise InputError("it has no messages")
         _check_depth(arguments, "arguments")
-        if self._mask:
-            self.masked += mask_steps(run.steps, self._clean)
+        if self._masker:
+            self.masked += self._masker.mask_steps(run.steps)
         if run.cost_usd is None:
             run.cost_usd = cost
 
@@ -84,7 +83,7 @@ class Finisher:
             if seen is tools or seen == tools:
                 return shared
         _check_depth([tool.parameters for tool in tools], "schemas")
-        variants.insert(0, (tools, mask_tools(tools) if self._mask else tools))
+        variants.insert(0, (tools, self._masker.masked_tools(tools) if self._masker else tools))
         del variants[_VARIANTS:]
         return variants[0][1]
 

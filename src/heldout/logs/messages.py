@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from heldout.base.errors import InputError
 from heldout.logs.content import part, text, tool_call, tool_result
-from heldout.logs.secrets import mask_steps, mask_tools
+from heldout.logs.secrets import Masker, mask_text
 from heldout.logs.tools import to_tools
 from heldout.logs.trajectory import Role, Step, Tool
 from heldout.logs.values import MALFORMED, Record, as_record, first, number, parsed, tokens
@@ -37,11 +37,13 @@ _DETAILS = {
 _SILENT_ITEMS = re.compile(r"reasoning|item_reference|compaction|remove|mcp_list_tools|mcp_approval_\w+")
 
 
-def read_live(messages: Any, tools: Any = None) -> tuple[list[Step], tuple[Tool, ...]]:
+def read_live(
+    messages: Any, tools: Any = None, keys_only: bool = False
+) -> tuple[list[Step], tuple[Tool, ...]]:
     """The steps and tools that `read_logs` would give for a conversation so far, with secrets masked."""
-    steps = to_steps(messages)
-    mask_steps(steps)
-    return steps, mask_tools(to_tools(tools))
+    steps, masker = to_steps(messages), Masker(keys_only)
+    masker.mask_steps(steps)
+    return steps, masker.masked_tools(to_tools(tools))
 
 
 def to_steps(messages: Any) -> list[Step]:
@@ -202,9 +204,8 @@ def _add_item(steps: list[Step], item: Record) -> None:
     if _SILENT_ITEMS.fullmatch(str(kind)):
         return
     if not isinstance(kind, str) or not kind.endswith(("_call", "_output")):
-        raise InputError(
-            f"its role is {str(item.get('role') or kind)[:40]!r}, not system, user, assistant or tool"
-        )
+        role = mask_text(str(item.get("role") or kind))[:40]
+        raise InputError(f"its role is {role!r}, not system, user, assistant or tool")
     if kind.endswith("_output"):
         steps.append(tool_result(item))
         return

@@ -20,6 +20,7 @@ from heldout.logs.exchanges import Exchange, join_exchanges
 from heldout.logs.finish import Finisher, checked
 from heldout.logs.folders import FileFinder
 from heldout.logs.records import Records, conversations, list_records, read_records
+from heldout.logs.secrets import mask_text
 from heldout.logs.spans import Span, join_spans
 from heldout.logs.tasks import group_tasks
 from heldout.logs.trajectory import Trajectory
@@ -55,7 +56,7 @@ def read_logs(
         tools: Tool definitions, or a file of them, for runs that do not record the tools offered. By
             default, files of definitions among the logs are used.
         redact: Gets each raw record before its adapter, and returns it without what must stay private.
-        mask_secrets: Replace API keys, bearer tokens and private keys with ``[secret]``.
+        mask_secrets: Replace passwords, keys and tokens with ``[secret]``.
 
     Returns:
         A list of runs in which those of one task share a `group`. Its `skipped` and `notes` account for
@@ -91,8 +92,8 @@ def read_logs(
         run.timestamp = None
     catalogs = [c._replace(tools=reader.finisher.shared_tools(c.tools)) for c in given or reader.catalogs]
     notes += offer_tools(runs, catalogs, given is not None) + group_tasks(runs)
-    if reader.finisher.masked:
-        notes.append(f"Messages in which keys or tokens were masked: {reader.finisher.masked:,}.")
+    if masked := reader.finisher.masked:
+        notes.append(f"Messages in which passwords, keys or tokens were masked: {masked:,}.")
     earlier = path if isinstance(path, Logs) else Logs()
     return Logs(runs, earlier.skipped + reader.skipped, earlier.notes + notes)
 
@@ -132,7 +133,7 @@ class _Reader:
         self._by_keys: dict[tuple[str, ...], Format] = {}  # spares the records of one file their detection
 
     def skip(self, place: str, reason: str, unit: str = "run") -> None:
-        self.skipped.append(Skipped(place, reason, unit))
+        self.skipped.append(Skipped(place, mask_text(reason), unit))
 
     def read(self, records: Records, file: Path | None) -> None:
         """Read the records of one file, or of the caller's list."""
@@ -227,7 +228,8 @@ class _Reader:
         try:
             found = self.redact(record)
         except Exception as error:
-            raise InputError(f"redact failed on {place}: {type(error).__name__}: {error}") from error
+            cause = mask_text(f"{type(error).__name__}: {error}")
+            raise InputError(f"redact failed on {place}: {cause}") from None
         if not isinstance(found, type(record)):
             raise InputError(f"redact must return the record, but gave {type(found).__name__} for {place}.")
         return found
@@ -260,4 +262,4 @@ def _reason(error: Exception, format: Format) -> str:
     if isinstance(error, RecursionError):
         return "it is nested too deeply"
     cause = f"it lacks {error}" if isinstance(error, KeyError) else f"{type(error).__name__}: {error}"
-    return f"{format.name} cannot read it: {cause[:200]}"
+    return f"{format.name} cannot read it: {mask_text(cause)[:200]}"

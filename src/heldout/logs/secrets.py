@@ -1,120 +1,133 @@
-"""Masking of API keys, bearer tokens and private keys."""
+"""Masking of passwords, keys and tokens in what an agent saw and did."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
+from heldout.logs.secret_names import MASK, is_secret
+from heldout.logs.secret_rules import KEYS, SECRETS
 from heldout.logs.trajectory import Step, Tool, ToolCall
 from heldout.logs.values import encode
 
-MASK = "[secret]"
+# For a secret's other occurrences. It has no letters, so no feature can tell from it what the run did later.
+ECHO = "***"
+_ECHO_CHARS, _MOST_ECHOES = 4, 200
+_RANDOM = re.compile(r"\d|[a-z][A-Z]|\w[!#$%&*+@^]")
+_EXAMPLES = ("default", "const", "example", "examples")
+_LABELS = ("name", "key", "field", "label", "selector", "element", "id")
+_ENTRIES = ("value", "text")
 
 
-def _after(prefixes: str) -> str:
-    """Looks back for one of these prefixes at the start of a word, or after an escaped line break."""
-    options = (rf"(?<={p})(?:(?<![A-Za-z0-9]{p})|(?<=\\[nrt]{p}))" for p in prefixes.split())
-    return f"(?:{'|'.join(options)})"
+def mask_text(text: str) -> str:
+    """`text` without its secrets, for a message that quotes the logs."""
+    return SECRETS.masked(text, [])
 
 
-_HYPHENATED = _after("sk- csk- xai- pplx- glpat- nvapi- tvly- pypi- xapp- xox[abprs]-")
-_UNDERSCORED = _after(
-    "sk_ gsk_ pcsk_ rk_live_ rk_test_ gh[pousr]_ github_pat_ hf_ r8_ fw_ tgp_ lsv2_ jina_ npm_ ntn_ lin_api_ "
-    "dop_v1_ shpat_ whsec_"
-)
-_DOTTED = _after(r"ya29\. SG\.")
-_NOT_A_NAME = r"(?![a-z]{1,12}(?:_[a-z]{1,12}){1,9}\b)"  # hf_hub_download is no key
-_NOT_A_WORD = r"(?![a-z]{1,10}\b(?![.~+/=-]\w))"  # nor are bearer bonds
-_IS = r"""[\\"']* {0,3}(?:[:=]| is) {0,3}[\\"']*"""
-_ANY_VALUE = r"(?=[\w.~+/=-]{0,200}\d)[\w.~+/=-]{12,}|[\w-]{20,}"
-_RANDOM_VALUE = r"(?=[\w+/-]{0,200}\d)[\w+/-]{0,40}[a-z\d]{20}[\w+/=-]*"
+class Masker:
+    """Masks runs and tools. With `keys_only`, as it was done for heads of format 1."""
+
+    def __init__(self, keys_only: bool = False) -> None:
+        self._keys_only, self._rules = keys_only, KEYS if keys_only else SECRETS
+        self._clean: dict[str, str] = {}  # a text that runs repeat is searched, and stored, once
+        self._secrets: list[str] = []  # those of the latest run
+
+    def mask_steps(self, steps: list[Step]) -> int:
+        """Mask the texts and arguments of one run in place, and count the steps that changed."""
+        self._secrets = []
+        changed, arguments = set(), []
+        for number, step in enumerate(steps):
+            if step.text in self._clean:
+                step.text = self._clean[step.text]
+            elif (text := self._text(step.text)) == step.text:
+                self._clean[text] = text
+            else:
+                step.text = text
+                changed.add(number)
+            if step.calls:
+                arguments += [call.arguments for call in step.calls]
+        if self._may_hold_secrets(arguments):
+            changed |= _rewrite(steps, str, self._value)
+        if self._secrets and not self._keys_only:
+            changed |= self._hide_echoes(steps)
+        return len(changed)
+
+    def masked_tools(self, tools: tuple[Tool, ...]) -> tuple[Tool, ...]:
+        """`tools` with their descriptions and schemas masked."""
+        return tuple(
+            Tool(tool.name, self._text(tool.description), self._value(tool.parameters))
+            if self._may_hold_secrets(tool)
+            else tool
+            for tool in tools
+        )
+
+    def _may_hold_secrets(self, value: Any) -> bool:
+        data = encode(value)  # a password's value may stand anywhere in the object that names it
+        return self._rules.may_match(data) or b"assw" in data or b"ASSW" in data
+
+    def _text(self, text: str) -> str:
+        found: list[str] = []
+        text = self._rules.masked(text, found)
+        if found:  # a plain word after "Password:" may only be prose
+            self._secrets += filter(_RANDOM.search, found)
+        return text
+
+    def _value(self, value: Any, name: str = "") -> Any:
+        """A masked copy of a JSON value, which stood under the key `name`."""
+        if isinstance(value, dict):
+            return {
+                self._value(key): self._value(item, self._name(key, value, name))
+                for key, item in value.items()
+            }
+        if isinstance(value, list | tuple):
+            return [self._value(item, "" if self._keys_only else name) for item in value]
+        masked = value
+        if isinstance(value, str):
+            prefix = f'"{name}": "'  # a name such as Authorization is part of what the rules look for
+            masked = self._text(f'{prefix}{value}"').removeprefix(prefix).removesuffix('"')
+        if self._keys_only or type(value) not in (str, int) or not is_secret(name, str(value)):
+            return masked
+        self._secrets.append(str(value))
+        return masked if str(masked).endswith(MASK) else MASK
+
+    def _name(self, key: Any, record: dict[Any, Any], outer: str) -> str:
+        """What a value is called: its key, unless it is a schema's example or the entry of a form's field."""
+        if not self._keys_only and key in _EXAMPLES:
+            return outer
+        if not self._keys_only and key in _ENTRIES:
+            label = next((record[k] for k in _LABELS if isinstance(record.get(k), str)), outer)
+            if "passw" in label.lower():
+                return "password"
+            key = label if label.isidentifier() else key
+        return self._text(str(key))
+
+    def _hide_echoes(self, steps: list[Step]) -> set[int]:
+        """A user often gives a password bare, and only the call after that says what it was."""
+        distinct = [
+            found for found in dict.fromkeys(self._secrets) if len(found) >= _ECHO_CHARS and MASK not in found
+        ]
+        secrets = sorted(distinct[:_MOST_ECHOES], key=len, reverse=True)
+
+        def hide(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: hide(item) for key, item in value.items()}
+            if isinstance(value, list):
+                return list(map(hide, value))
+            for secret in secrets if isinstance(value, str) else ():
+                if secret in value:
+                    alone = rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])){re.escape(secret)}(?![A-Za-z0-9])"
+                    value = re.sub(alone, ECHO, value)
+            return value
+
+        return _rewrite(steps, hide, hide)
 
 
-def _assigned(name: str, qualifiers: str) -> str:
-    """A value given to `name`. Unless a qualifier comes first, as in ``api_key``, it must look random."""
-    qualified = "|".join(f"(?<={word}{name})|(?<={word}[ _-]{name})" for word in qualifiers.split())
-    return rf"{name}(?P<sure>{qualified})?{_IS}(?P<secret>(?(sure)(?:{_ANY_VALUE})|{_RANDOM_VALUE}))"
-
-
-# Each pattern opens with a literal, which `re` finds many times faster than a choice of beginnings.
-_PATTERNS = [
-    re.compile(pattern, re.ASCII)
-    for pattern in (
-        rf"-(?=[\w-]{{12}}){_HYPHENATED}(?P<secret>[\w-]+)",
-        rf"_(?=\w{{20}}){_UNDERSCORED}{_NOT_A_NAME}(?P<secret>\w+)",
-        rf"\.(?=[\w-]{{20}}){_DOTTED}(?P<secret>[\w.-]+)",
-        r"A(?:[KS]IA(?=[A-Z\d]{16}\b)|Iza(?=[\w-]{30}))(?P<secret>[\w-]+)",
-        r"J(?<=eyJ)(?<![\w-]{2}eyJ)(?P<secret>[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)",
-        r"BEGIN [A-Z ]{0,12}PRIVATE KEY-----(?P<secret>(?:[\w+/=\s]|\\+[nr])+)",
-    )
-]
-# Ignoring case would forgo that speed, so these are searched for in a copy in lower case.
-_IN_ANY_CASE = [
-    (re.compile(pattern.encode()), re.compile(pattern, re.ASCII | re.IGNORECASE))
-    for pattern in (
-        rf"bearer +{_NOT_A_WORD}(?P<secret>[\w.~+/=-]{{6,}}(?<!\.))",
-        rf"zation(?<=authorization){_IS}(?:(?:basic|bearer|token) +|(?=\w{{20}}))(?P<secret>[\w.~+/=-]+)",
-        _assigned("key", "api secret access"),
-        _assigned("token", "api auth access refresh"),
-        _assigned("secret", "api client"),
-    )
-]
-
-
-def mask_steps(steps: list[Step], clean: dict[str, str] | None = None) -> int:
-    """Mask the texts and arguments of `steps` in place, and count the steps that changed.
-
-    `clean` remembers texts without secrets. Those that runs repeat are then searched, and stored, once.
-    """
-    clean = {} if clean is None else clean
-    new = []
-    for step in steps:
-        if step.text in clean:
-            step.text = clean[step.text]
-        else:
-            new.append(step.text)
-    arguments = encode([call.arguments for step in steps for call in step.calls]).decode()
-    found = _found("\n".join([arguments, *new]))
-    if not found:
-        clean.update(zip(new, new, strict=True))
-        return 0
-    changed = 0
-    for step in steps:
-        calls = tuple(ToolCall(call.name, _masked(call.arguments, found), call.id) for call in step.calls)
-        text = _masked(step.text, found)
-        changed += text != step.text or calls != step.calls
-        step.text, step.calls = text, calls
+def _rewrite(steps: list[Step], text: Callable[[str], str], arguments: Callable[[Any], Any]) -> set[int]:
+    """Replace each step's text and arguments, and return the numbers of the steps that changed."""
+    changed = set()
+    for number, step in enumerate(steps):
+        before = step.text, step.calls
+        step.text = text(step.text)
+        step.calls = tuple(ToolCall(call.name, arguments(call.arguments), call.id) for call in step.calls)
+        if (step.text, step.calls) != before:
+            changed.add(number)
     return changed
-
-
-def mask_tools(tools: tuple[Tool, ...]) -> tuple[Tool, ...]:
-    """`tools` with their descriptions and schemas masked."""
-    found = _found(encode(tools).decode())
-    if not found:
-        return tools
-    return tuple(
-        Tool(tool.name, _masked(tool.description, found), _masked(tool.parameters, found)) for tool in tools
-    )
-
-
-def _found(text: str) -> list[re.Pattern[str]]:
-    """The patterns that may match somewhere in `text`."""
-    lower = text.encode(errors="replace").lower()
-    exact = [pattern for pattern in _PATTERNS if pattern.search(text)]
-    return exact + [pattern for in_lower, pattern in _IN_ANY_CASE if in_lower.search(lower)]
-
-
-def _masked(value: Any, patterns: list[re.Pattern[str]], key: str = "") -> Any:
-    """A masked copy. A string is read after its key, since ``api_key`` marks any value as a secret."""
-    if isinstance(value, dict):
-        names = (_masked(name, patterns) for name in value)
-        return {
-            name: _masked(item, patterns, f"{name}: ")
-            for name, item in zip(names, value.values(), strict=True)
-        }
-    if isinstance(value, list | tuple):
-        return [_masked(item, patterns) for item in value]
-    if not isinstance(value, str):
-        return value
-    text = key + value
-    for pattern in patterns:
-        text = pattern.sub(lambda found: found[0].removesuffix(found["secret"]) + MASK, text)
-    return text.removeprefix(key)

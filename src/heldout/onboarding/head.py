@@ -26,7 +26,7 @@ from heldout.metrics.confidence import slate_confidence
 from heldout.onboarding.report import OnboardReport, shortlist_size
 
 FORMAT = "heldout.head"
-VERSION = 1
+VERSION = 2
 _scan = functools.lru_cache(maxsize=512)(scan_text)  # a run's next decision has the same messages, and more
 
 
@@ -63,6 +63,7 @@ class OnboardedHead:
         usage: Usage,
         sandbox: Sandbox,
         portable: bool,
+        keys_only: bool = False,
     ) -> None:
         self.report, self.agent = report, agent
         self._known = {tool.name: tool for tool in known}
@@ -70,6 +71,7 @@ class OnboardedHead:
         self._latest_tools: tuple[bytes | None, list[Tool]] = (None, [])
         self._sandbox = sandbox
         self._portable = portable  # whether the extractors give the same values in the default sandbox
+        self._keys_only = keys_only  # whether its logs kept their passwords, so that live messages must too
         self._kind = report.leaderboard.table.spec.kind
         self._default_k = 1 if self._kind == "single" else shortlist_size(report.shortlist)
 
@@ -86,7 +88,7 @@ class OnboardedHead:
             k: How many to return. The default is the report's shortlist size for ``ranking``, one for
                 ``single``, and those scoring 0.5 or more (else the best) for ``multilabel``.
         """
-        steps, offered = read_live(messages)[0], self._offered(tools)
+        steps, offered = read_live(messages, None, self._keys_only)[0], self._offered(tools)
         end = len(steps)
         if self.report.decision == SHORTLIST:  # it was learned from what precedes the first call
             end = next((index for index, step in enumerate(steps) if step.calls), end)
@@ -113,7 +115,7 @@ class OnboardedHead:
             key = None
         latest = self._latest_tools
         if key is None or key != latest[0]:
-            given = read_live([], tools)[1]
+            given = read_live([], tools, self._keys_only)[1]
             if not given:
                 raise InputError("tools is empty. Give at least one, or None for those known from the logs.")
             trained = [_as_in_training(tool, self._known.get(tool.name, tool)) for tool in given]
@@ -140,6 +142,7 @@ class OnboardedHead:
             "known": list(self._known.values()),
             "usage": self._builder.usage,
             "portable": self._portable,
+            "keys_only": self._keys_only,
         }
         with atomic_write(path) as file:
             file.write(dump_sealed(FORMAT, VERSION, "head", body))
@@ -163,6 +166,7 @@ class _Saved(msgspec.Struct):
     known: list[Tool]
     usage: Usage
     portable: bool
+    keys_only: bool = True  # format 1 lacks it
 
 
 def load(
@@ -195,4 +199,4 @@ def load(
                 "default sandbox. Pass sandbox=DockerSandbox(), or trust_extractor=True after reading them."
             )
         check_sandbox(chosen)
-    return OnboardedHead(report, agent, saved.known, saved.usage, chosen, saved.portable)
+    return OnboardedHead(report, agent, saved.known, saved.usage, chosen, saved.portable, saved.keys_only)

@@ -1,0 +1,143 @@
+"""What a secret looks like: by its own form, by the name that it is given, or by where it stands."""
+
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ahocorasick_rs import BytesAhoCorasick
+
+from heldout.logs.secret_names import AFTER_NAME, MASK, NAMES, QUOTE, is_named_secret
+
+
+class Rule(NamedTuple):
+    """One way to recognise a secret, in a text's ASCII, where ``?`` stands for any other character.
+
+    Attributes:
+        starts: The literals at which it is tried, with commas between them.
+        rest: What must follow. Its group ``secret`` is what gets masked.
+        exact: Whether letter case counts. If not, the text is in lower case.
+        confirm: Gets a match and the text, and says whether it is a secret after all.
+    """
+
+    starts: str
+    rest: str
+    exact: bool = False
+    confirm: Callable[[re.Match[bytes], bytes], bool] | None = None
+
+
+class Rules:
+    """Rules in the order in which they apply. One pass over a text finds where any of them could start."""
+
+    def __init__(self, *rules: Rule) -> None:
+        self.rules = rules
+        starts = [(start, number) for number, rule in enumerate(rules) for start in rule.starts.split(",")]
+        self._numbers = [number for _, number in starts]
+        self._find = BytesAhoCorasick([start.lower().encode() for start, _ in starts]).find_matches_as_indexes
+
+    def may_match(self, data: bytes) -> bool:
+        """Whether a rule matches in `data`, confirmed or not."""
+        lower = data.lower()
+        for index, start, _ in self._find(lower, overlapping=True):
+            rule = self.rules[self._numbers[index]]
+            if _compiled(rule).match(data if rule.exact else lower, start):
+                return True
+        return False
+
+    def masked(self, text: str, secrets: list[str], first: int = 0) -> str:
+        """`text` after the rules from the number `first` on. What they take out is added to `secrets`."""
+        exact = text.encode("ascii", "replace")
+        lower = exact.lower()
+        hits = self._find(lower, overlapping=True)
+        if not hits:
+            return text
+        places = defaultdict(list)
+        for index, start, _ in hits:
+            places[self._numbers[index]].append(start)
+        for number in sorted(places):
+            rule, pieces, done = self.rules[number], [], 0
+            for start in sorted(places[number]) if number >= first else ():
+                found = start >= done and _compiled(rule).match(exact if rule.exact else lower, start)
+                if found and (rule.confirm is None or rule.confirm(found, exact)):
+                    pieces += [text[done : found.start("secret")], MASK]
+                    done = found.end("secret")
+                    secrets.append(text[found.start("secret") : done])
+            if pieces:
+                return self.masked("".join([*pieces, text[done:]]), secrets, number + 1)
+        return text
+
+
+@functools.cache
+def _compiled(rule: Rule) -> re.Pattern[bytes]:
+    return re.compile(f"(?:{'|'.join(map(re.escape, rule.starts.split(',')))}){rule.rest}".encode())
+
+
+def _prefixed(prefixes: str, body: str) -> Rule:
+    """A key with one of these prefixes, at the start of a word or after an escaped line break."""
+    return Rule(prefixes.replace(" ", ","), f"(?P<secret>{body})", exact=True, confirm=_starts_word)
+
+
+def _starts_word(found: re.Match[bytes], text: bytes) -> bool:
+    before = text[max(0, found.start() - 2) : found.start()]
+    return not before[-1:].isalnum() or before in (rb"\n", rb"\r", rb"\t")
+
+
+_NOT_A_NAME = r"(?![a-z]{1,12}(?:_[a-z]{1,12}){1,9}\b)"  # hf_hub_download is no key
+_NOT_A_WORD = r"(?![a-z]{1,10}\b(?![.~+/=-]\w))"  # nor are bearer bonds
+_IS = r"""[\\"']* {0,3}(?:[:=]| is) {0,3}[\\"']*"""
+_ANY_VALUE = r"(?=[\w.~+/=-]{0,200}\d)[\w.~+/=-]{12,}|[\w-]{20,}"
+_RANDOM_VALUE = r"(?=[\w+/-]{0,200}\d)[\w+/-]{0,40}[a-z\d]{20}[\w+/=-]*"
+
+
+def _long_value(name: str, qualifiers: str) -> Rule:
+    """A long value given to `name`. Unless a qualifier comes first, as in ``api_key``, it must look random."""
+    qualified = "|".join(f"(?<={word}{name})|(?<={word}[ _-]{name})" for word in qualifiers.split())
+    return Rule(name, rf"(?P<sure>{qualified})?{_IS}(?P<secret>(?(sure)(?:{_ANY_VALUE})|{_RANDOM_VALUE}))")
+
+
+# Heads of format 1 learned from logs masked by these alone, and read live messages the same way.
+KEYS = Rules(
+    _prefixed(
+        "sk- csk- xai- pplx- glpat- nvapi- tvly- pypi- xapp- xoxa- xoxb- xoxp- xoxr- xoxs-", r"[\w-]{12,}"
+    ),
+    _prefixed(
+        "sk_ gsk_ pcsk_ rk_live_ rk_test_ ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ hf_ r8_ fw_ tgp_ lsv2_ jina_ npm_ "
+        "ntn_ lin_api_ dop_v1_ shpat_ whsec_",
+        rf"{_NOT_A_NAME}\w{{20,}}",
+    ),
+    _prefixed("ya29. SG.", r"[\w-]{20}[\w.-]*"),
+    Rule(
+        "AKIA,ASIA,AIza", r"(?:(?<=IA)(?=[A-Z\d]{16}\b)|(?<=za)(?=[\w-]{30}))(?P<secret>[\w-]+)", exact=True
+    ),
+    Rule("eyJ", r"(?<![\w-]{2}eyJ)(?P<secret>[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)", exact=True),
+    Rule("BEGIN ", r"[A-Z ]{0,12}PRIVATE KEY-----(?P<secret>(?:[\w+/=\s]|\\+[nr])+)", exact=True),
+    Rule("bearer ", rf" *{_NOT_A_WORD}(?P<secret>[\w.~+/=-]{{6,}}(?<!\.))"),
+    Rule("authorization", rf"{_IS}(?:(?:basic|bearer|token) +|(?=\w{{20}}))(?P<secret>[\w.~+/=-]+)"),
+    _long_value("key", "api secret access"),
+    _long_value("token", "api auth access refresh"),
+    _long_value("secret", "api client"),
+)
+
+_SLASH = r"\\*/"
+_WORD = r"""[^\s"'\\]"""
+SECRETS = Rules(
+    *KEYS.rules,
+    Rule(r"://,:\/\/", rf"""[^\s/:"'\\]{{0,200}}:(?!\d+[/?])(?P<secret>{_WORD}{{1,200}})@(?=[\w\[])"""),
+    Rule("://", r"(?=[a-z_-]{0,200}\d)(?P<secret>[\w-]{20,200})@"),
+    Rule(
+        "hooks.slack.com,hooks.zapier.com,webhook.office.com,discord.com/api,discordapp.com/api",
+        rf"{_SLASH}(?:services|workflows|triggers|hooks|webhook\w*){_SLASH}(?P<secret>(?:[\w@-]|{_SLASH}){{8,}})",
+    ),
+    Rule("telegram.org/bot", r"(?P<secret>\d+:[\w-]+)"),
+    Rule("cookie", rf"""(?:{QUOTE})?: ?(?:{QUOTE})?[\w.-]{{1,60}}=(?P<secret>[^\n"'\\]+)"""),
+    Rule("curl ", rf"[^\n|;]{{0,500}}?(?<= )(?:-u|--user)[ =]?(?:{QUOTE})?[\w.@+-]*:(?P<secret>{_WORD}+)"),
+    Rule("mysql ,mysqldump ", rf"[^\n|;]{{0,200}}?(?<= )-p(?:{QUOTE})?(?P<secret>{_WORD}+)", exact=True),
+    Rule("sshpass -p", rf" ?(?:{QUOTE})?(?P<secret>{_WORD}+)"),
+    Rule("identified ", r"(?:with \w+ )?by \\*'(?P<secret>[^'\n]{1,200}?)(?=\\*')"),
+    Rule(
+        "private key",
+        r"""(?: block)?-----(?:\s|\\+[nr])*(?P<secret>(?!\[secret\]--)(?:(?!-----end)[^"']){40,})""",
+    ),
+    Rule(NAMES, AFTER_NAME, confirm=is_named_secret),
+)
