@@ -15,6 +15,7 @@ from .crossval.leaderboard import Leaderboard as Leaderboard
 from .crossval.learning import learning_curve as learning_curve
 from .crossval.operating import Deferral as Deferral
 from .crossval.operating import Shortlist as Shortlist
+from .crossval.reading import read_table as read_table
 from .crossval.result import CVResult as CVResult
 from .crossval.scoring import per_decision as per_decision
 from .crossval.spec import DecisionSpec as DecisionSpec
@@ -22,7 +23,6 @@ from .crossval.table import DecisionTable as DecisionTable
 from .crossval.validate import PAPER_SEEDS as PAPER_SEEDS
 from .crossval.validate import Model as Model
 from .crossval.validate import cross_validate as cross_validate
-from .datasets.user_table import read_table as read_table
 from .detectors.config import ComponentConfig as ComponentConfig
 from .detectors.config import DetectorConfig as DetectorConfig
 from .detectors.drift import ADWIN as ADWIN
