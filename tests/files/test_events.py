@@ -1,9 +1,11 @@
+import csv
 import gzip
 import io
 import json
 import pickle
 import sys
 import tracemalloc
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -13,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from heldout import InputError
-from heldout.files import delimited, json_rows
+from heldout.files import columnar, delimited, json_rows, npz
 from heldout.files.events import EventSource
 
 CLEAN = "cpu,bytes,label\n0.5,1200,0\n1.25,35000,1\n-2,7,0\n"
@@ -60,12 +62,13 @@ def read(source, **options):
         'cpu,bytes,label\n50%,"1,200",no\n125.0%,"35,000",Yes\n(200%),$7,no\n',
         "cpu;bytes;label\n0,5;1.200;0,0\n1,25;35.000;1,0\n−2;7;0,0\n",
         "cpu;bytes;label\n0,5;1 200;0\n1,25;35\u202f000;1\n-2;7;0\n",
+        "cpu,bytes,label\n0.5,1200,0\n1.25,35000,1\n2.0-,7,0\n",
         FRAME.to_csv(),
         FRAME.to_json(orient="records", lines=True),
         FRAME.to_json(orient="records", indent=2),
         FRAME.to_parquet(),
     ],
-    ids=range(24),
+    ids=range(25),
 )
 def test_a_file_as_people_save_it_reads_like_the_clean_one(saved, content):
     assert read(saved(content))[1:4] == (VALUES, [0, 1, 0], [0, 1, 2])
@@ -187,7 +190,7 @@ def test_lines_and_positions_hold_across_blocks(tmp_path_factory, kinds):
     ]
     bad = [number for number, kind in rows if kind in ("short", "long", "word")]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(delimited, "MAX_ROW_BYTES", 128)
+        patch.setattr(delimited, "BLOCK_BYTES", 128)
         events, values, _, positions, _ = read(path, skip_bad_rows=True, features=["value"])
     assert values == [[number + 0.5] for _, number in good]
     assert positions == [position for position, _ in good]
@@ -197,7 +200,7 @@ def test_lines_and_positions_hold_across_blocks(tmp_path_factory, kinds):
 
 
 def test_a_type_that_changes_late_is_read_or_refused(saved, monkeypatch):
-    monkeypatch.setattr(delimited, "MAX_ROW_BYTES", 1024)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 1024)
     start = "a;b\n" + "7;3\n5;3\n" * 2000
     assert read(saved(start + "2,5;3\n"))[1][-1] == [2.5, 3]
     with pytest.raises(InputError, match="line 4002: column 'a' holds 'seven'"):
@@ -207,6 +210,22 @@ def test_a_type_that_changes_late_is_read_or_refused(saved, monkeypatch):
 def test_a_stray_quote_swallows_no_rows(saved):
     with pytest.raises(InputError, match="line 3: a quoted cell is not closed"):
         read(saved('a,note\n1,x\n2,"five inches\n3,x\n4,x\n'), skip_bad_rows=True)
+
+
+@given(st.text('a,"\n', max_size=30))
+def test_the_quick_test_of_quotes_passes_only_what_a_strict_parser_does(tmp_path_factory, text):
+    path = tmp_path_factory.mktemp("quotes") / "events.csv"
+    path.write_text("a,b\n1,2\n")
+    rows = EventSource(path).rows
+    written = io.StringIO()
+    csv.writer(written).writerows([[text, text], [1, text]])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(delimited, "BLOCK_BYTES", 3)
+        path.write_text(written.getvalue())
+        assert rows._quotes_pair_up()
+        path.write_text(text)
+        if rows._quotes_pair_up():
+            list(csv.reader(io.StringIO(text), strict=True))
 
 
 def test_times_ids_and_text_are_named_not_used(saved):
@@ -329,6 +348,50 @@ def test_an_archive_is_never_unpickled(tmp_path):
         read(tmp_path / "objects.npz")
 
 
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", ["<f4", ">f8"])
+def test_an_archive_in_many_blocks(tmp_path, monkeypatch, save, order, dtype):
+    monkeypatch.setattr(columnar, "BATCH_CELLS", 1)
+    values = np.random.default_rng(0).normal(size=(700, 3)).astype(dtype, order=order)
+    save(tmp_path / "arrays.npz", X=values, y=values[:, :1] > 1)
+    events, *found = read(tmp_path / "arrays.npz")
+    assert found[:3] == [values.tolist(), (values[:, 0] > 1).tolist(), list(range(700))]
+    assert (events.names, len(list(events.blocks()))) == (("x0", "x1", "x2"), 3)
+
+
+def test_only_arrays_that_must_be_loaded_have_a_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(npz, "MAX_LOADED_BYTES", 1 << 20)
+    values = np.random.default_rng(0).normal(size=(2_000_000, 2))
+    np.savez(tmp_path / "rows.npz", X=values)
+    np.savez(tmp_path / "columns.npz", X=np.asfortranarray(values))
+    source = EventSource(tmp_path / "rows.npz")
+    tracemalloc.start()
+    assert sum(len(block.X) for block in source.blocks()) == len(values)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < values.nbytes / 2
+    with pytest.raises(InputError, match="limit of 2 GB.*ascontiguousarray"):
+        read(tmp_path / "columns.npz")
+
+
+@pytest.mark.parametrize(
+    ("shape", "message"),
+    [
+        ((10**9, 2), "cannot be read"),
+        ((1, 10**5), "limit is 20,000"),
+        ((1, 10**9), "4 MB"),
+        ((-1,), "no rows"),
+    ],
+)
+def test_an_archive_that_claims_more_than_it_holds(tmp_path, shape, message):
+    with zipfile.ZipFile(tmp_path / "cut.npz", "w") as archive, archive.open("X.npy", "w") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": shape})
+        file.write(bytes(64))
+    with pytest.raises(InputError, match=message):
+        read(tmp_path / "cut.npz")
+
+
 def test_a_source_pickles_and_its_fingerprint_follows_the_data(saved):
     source = EventSource(saved(CLEAN))
     before = source.fingerprint()
@@ -338,7 +401,7 @@ def test_a_source_pickles_and_its_fingerprint_follows_the_data(saved):
 
 
 def test_memory_does_not_grow_with_the_file(saved, monkeypatch):
-    monkeypatch.setattr(delimited, "MAX_ROW_BYTES", 1 << 16)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 1 << 16)
     peaks = []
     for count in (40_000, 400_000):
         source = EventSource(saved("a,b\n" + "1.5,2.5\n" * count))

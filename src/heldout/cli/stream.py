@@ -111,7 +111,7 @@ def _open(source: str, download: bool, reading: dict[str, Any], shuffle: bool) -
     opened = inputs.named_dataset(source, "stream", download, reading)
     if opened is None:
         events = EventSource(source, **reading)
-        if not events.labelled:
+        if events.label is None:
             choices = listed(events.columns, "or")
             question = (
                 f"Which column of {events.name} marks the anomalies? Choose from {choices} with --label."

@@ -44,7 +44,7 @@ def simplified(column: pa.Array) -> pa.Array:
     kind = column.type
     if pa.types.is_dictionary(kind):
         if is_text(values := simplified(column.dictionary)):
-            return pa.DictionaryArray.from_arrays(column.indices, values)
+            return pa.DictionaryArray.from_arrays(column.indices.cast(pa.int32()), values)
         return values.take(column.indices)
     if pa.types.is_decimal(kind):
         return column.cast(pa.float64())
@@ -69,7 +69,10 @@ def is_typed_time(column: pa.Array) -> bool:
 
 def trimmed(column: pa.Array) -> pa.Array:
     """Any column as text without surrounding space; a missing cell is empty."""
-    return pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null(""))
+    text = column.cast(pa.string())
+    text = text.fill_null("") if text.null_count else text
+    may_have_space = _bytes(text).min(initial=127) <= ord(" ")  # bytes beyond ASCII are negative
+    return pc.utf8_trim_whitespace(text) if may_have_space else text
 
 
 def blank(column: pa.Array) -> np.ndarray:
@@ -96,17 +99,18 @@ def matches(text: pa.Array, pattern: str) -> np.ndarray:
 
 
 def mask(flags: pa.Array) -> np.ndarray:
-    return flags.fill_null(False).to_numpy(zero_copy_only=False)
+    return (flags.fill_null(False) if flags.null_count else flags).to_numpy(zero_copy_only=False)
 
 
 def holds(text: pa.Array, character: str) -> bool:
     """Whether any cell may hold an ASCII character. It scans raw bytes, far faster than a search by cell."""
-    data = (text.dictionary if pa.types.is_dictionary(text.type) else text).buffers()[2]
-    return data is not None and bool((np.frombuffer(data, np.uint8) == ord(character)).any())
+    data = _bytes(text.dictionary if pa.types.is_dictionary(text.type) else text)
+    return bool((data == ord(character)).any())
 
 
-def describe(column: pa.Array, name: str, row: int, expected: str) -> str:
-    """What is wrong with one cell."""
-    text = (as_text(column[row].as_py()) or "").strip()
-    shown = text if len(text) <= 40 else f"{text[:37]}..."
-    return f"column {name!r} holds {shown!r}, not {expected}" if text else f"column {name!r} is empty"
+def _bytes(text: pa.Array) -> np.ndarray:
+    if not len(text):
+        return np.empty(0, np.int8)
+    _, offsets, data = text.buffers()
+    start, stop = np.frombuffer(offsets, np.int32, text.offset + len(text) + 1)[[text.offset, -1]]
+    return np.frombuffer(data or b"", np.int8)[start:stop]

@@ -1,6 +1,6 @@
-"""Sources that already hold typed columns: frames, Parquet and npz."""
+"""Sources that already hold typed columns: frames and Parquet."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from heldout.base.errors import InputError
 from heldout.files import cells
-from heldout.files.options import listed
+from heldout.files.options import ReadOptions
 from heldout.files.rows import Batch, Rows, column_names
 
 BATCH_CELLS = 1 << 20
@@ -18,17 +18,27 @@ BATCH_CELLS = 1 << 20
 class FrameRows(Rows):
     """Columns in memory. Rows are numbered from 0, as in Python."""
 
-    def __init__(self, columns: Mapping[Any, pa.Array], name: str) -> None:
-        super().__init__(name)
-        self.table = pa.table(list(columns.values()), names=column_names(list(columns), name))
+    def __init__(self, frame: Any, options: ReadOptions) -> None:
+        super().__init__("The frame", options)
+        if hasattr(frame, "iloc") and hasattr(frame, "columns"):
+            if frame.index.dtype.kind == "M":
+                frame = frame.reset_index(names=frame.index.name or "timestamp", allow_duplicates=True)
+            columns = [_pandas_column(column) for _, column in frame.items()]
+            self.table = pa.table(columns, names=column_names(list(frame.columns), self.name))
+        elif hasattr(frame, "__arrow_c_stream__") and not hasattr(frame, "dtype"):
+            self.table = pa.table(frame)
+        else:
+            raise TypeError(
+                f"Expected a path or a pandas, polars or Arrow frame, not {type(frame).__name__}."
+            )
 
     def batches(self, whole: bool = False) -> Iterator[Batch]:
-        return _arrow_batches(self.table.to_batches(_batch_rows(self.table.num_columns)), self.name)
+        return _arrow_batches(self.table.to_batches(batch_rows(self.table.num_columns)), self.name)
 
 
 class ParquetRows(Rows):
-    def __init__(self, path: Path, name: str) -> None:
-        super().__init__(name)
+    def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
+        super().__init__(name, options)
         self.path = path
 
     def batches(self, whole: bool = False) -> Iterator[Batch]:
@@ -37,13 +47,13 @@ class ParquetRows(Rows):
         try:
             with self.path.open("rb") as file:
                 parquet = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
-                size = _batch_rows(parquet.metadata.num_columns)
+                size = batch_rows(parquet.metadata.num_columns)
                 yield from _arrow_batches(parquet.iter_batches(size, use_threads=False), self.name)
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"{self.name} is a damaged Parquet file: {error}") from error
 
 
-def _batch_rows(width: int) -> int:
+def batch_rows(width: int) -> int:
     return max(256, min(1 << 16, BATCH_CELLS // max(width, 1)))
 
 
@@ -59,38 +69,7 @@ def _arrow_batches(batches: Any, source: str) -> Iterator[Batch]:
         start += len(batch)
 
 
-def frame_columns(frame: Any) -> dict[str, Any]:
-    if hasattr(frame, "iloc") and hasattr(frame, "columns"):
-        if frame.index.dtype.kind == "M":
-            frame = frame.reset_index(names=frame.index.name or "timestamp", allow_duplicates=True)
-        names, columns = frame.columns, [_pandas_column(column) for _, column in frame.items()]
-    elif hasattr(frame, "__arrow_c_stream__") and not hasattr(frame, "dtype"):
-        table = pa.table(frame)
-        names, columns = table.column_names, table.columns
-    else:
-        raise TypeError(f"Expected a path or a pandas, polars or Arrow frame, not {type(frame).__name__}.")
-    return dict(zip(column_names(list(names), "The frame"), columns, strict=True))
-
-
 def _pandas_column(column: Any) -> pa.Array:
     if column.dtype in (object, complex):
         return cells.from_values(column.to_numpy(na_value=None).tolist())
     return pa.array(column)
-
-
-def npz_columns(path: Path) -> dict[str, pa.Array]:
-    """A vector is a column. The columns of a matrix ``X`` are ``x0``, ``x1`` and so on."""
-    columns = {}
-    with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-        for name, array in arrays.items():
-            if array.ndim not in (1, 2) or array.dtype.kind not in "biufUM":
-                raise InputError(f"its array {name!r} is not a vector or matrix of numbers, text or times")
-            if array.ndim == 1 or array.shape[1] == 1:
-                columns[name] = pa.array(array.ravel())
-            else:
-                columns.update(
-                    {f"{name.lower()}{number}": pa.array(row) for number, row in enumerate(array.T)}
-                )
-    if len(lengths := {len(column) for column in columns.values()}) > 1:
-        raise InputError(f"its arrays differ in length: {listed(sorted(lengths))}")
-    return columns

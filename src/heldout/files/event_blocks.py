@@ -8,7 +8,7 @@ import pyarrow as pa
 from heldout.base.errors import InputError
 from heldout.base.text import text_code
 from heldout.files import cells, times
-from heldout.files.labels import INVALID, UNLABELLED, describe_label, label_codes
+from heldout.files.labels import INVALID, UNLABELLED, expected_label, label_codes
 from heldout.files.numbers import Numbers
 from heldout.files.rows import BadRows, Batch
 
@@ -48,9 +48,8 @@ class Pass:
 
     def __init__(self, source: "EventSource") -> None:
         self.source = source
-        self.numbers = Numbers(source.options.decimal, source.rows.plain_points)
-        self.bad = BadRows(source.rows, source.options)
-        self.rows_read = 0
+        self.numbers = Numbers(source.rows)
+        self.bad = BadRows(source.rows)
         self.label_counts = np.zeros(3, np.int64)
         self.last_time = -np.inf
         self.steps_back = 0
@@ -60,31 +59,31 @@ class Pass:
         source, clock = self.source, self.source.clock
         features, seconds = self._as_numbers(batch)
         events = np.ascontiguousarray(np.array(features).T)
-        labels = None
-        if source.label is not None:
-            labels = label_codes(batch.columns[source.label], source.anomaly, source.normal)
-        bad = self._bad_rows(batch, events, seconds, labels)
-        good = np.flatnonzero(~bad) if bad.any() else slice(None)
-
+        if not np.isfinite(events).all():
+            for name, values in zip(source.names, features, strict=True):
+                batch.reject(name, ~np.isfinite(values), "a finite number")
+        if clock and seconds is not None:
+            batch.reject(clock.column, ~np.isfinite(seconds), "a time")
+        labels = None if source.label is None else self._labels(batch, source.label)
         broken_before = np.searchsorted(sorted(batch.broken), batch.numbers)
-        positions = self.rows_read + np.arange(len(events)) + broken_before
-        self.rows_read += len(events) + len(batch.broken)
+        positions = self.bad.seen + np.arange(len(events)) + broken_before
+        self.bad.add(batch)
+
+        good = np.flatnonzero(~batch.bad) if batch.bad.any() else slice(None)
         if labels is not None:
             labels = labels[good]
             self.label_counts += np.bincount(labels - UNLABELLED, minlength=3)
-        if clock and seconds is not None and not bad.all():
+        if clock and seconds is not None and not batch.bad.all():
             self._watch_order(seconds[good], batch.numbers[good])
             seconds = seconds[good] / clock.unit if clock.unit else None
         return EventBlock(events[good], labels, positions[good], seconds)
 
     def finish(self) -> list[str]:
         """The notes on this pass."""
-        source, notes = self.source, self.bad.notes()
+        source, notes = self.source, self.bad.finish()
         unlabelled, normal, anomalous = self.label_counts
-        if self.bad.count == self.rows_read:
-            raise InputError(f"Every row of {source.name} is bad. The first: {self.bad.first}")
         for named, count in ((source.anomaly, anomalous), (source.normal, normal)):
-            if named is not None and source.labelled and not count:
+            if named is not None and source.label is not None and not count:
                 raise InputError(f"No row of column {source.label!r} has the label {named!r}.")
         if unlabelled:
             notes.append(f"Events with an empty label, which are learned but not counted: {unlabelled:,}.")
@@ -102,8 +101,7 @@ class Pass:
         numeric = {name: columns[name] for name in source.names if name not in source.categorical}
         if clock and not clock.order:
             numeric[clock.column] = columns[clock.column]
-        parsed = self.numbers.parse(numeric, lambda _, row: source.rows.place(batch.numbers[row]))
-        values = dict(zip(numeric, parsed, strict=True))
+        values = dict(self.numbers.parse(numeric, lambda _, row: source.rows.place(batch.numbers[row])))
         features = [
             _hashed(columns[name]) if name in source.categorical else values[name] for name in source.names
         ]
@@ -111,40 +109,16 @@ class Pass:
             return features, times.to_seconds(columns[clock.column], clock.order)
         return features, values[clock.column] if clock else None
 
-    def _bad_rows(
-        self, batch: Batch, events: np.ndarray, seconds: np.ndarray | None, labels: np.ndarray | None
-    ) -> np.ndarray:
-        """Which rows have an unusable cell. They are reported together with the batch's broken rows."""
-        source = self.source
-        checks = []
-        if not np.isfinite(events).all():
-            checks = [
-                (name, own, "a finite number") for name, own in zip(source.names, events.T, strict=True)
-            ]
-        if source.clock and seconds is not None:
-            checks.append((source.clock.column, seconds, "a time"))
-        bad, problems = np.zeros(len(events), bool), dict(batch.broken)
-        for name, values, expected in checks:
-            if (wrong := ~np.isfinite(values)).any():
-                row = int(wrong.argmax())
-                problems.setdefault(
-                    int(batch.numbers[row]), cells.describe(batch.columns[name], name, row, expected)
-                )
-                bad |= wrong
-        if source.label is not None and (wrong := (labels == INVALID) & ~bad).any():
-            problems |= self._stray_label(batch, source.label, wrong)
-            bad |= wrong
-        if problems:
-            self.bad.add(len(batch.broken) + int(bad.sum()), *min(problems.items()))
-        return bad
-
-    def _stray_label(self, batch: Batch, name: str, wrong: np.ndarray) -> dict[int, str]:
-        """The first such row's problem. A value that recurs is a class, such as -1, and skipping it would bias."""
-        row, values = int(wrong.argmax()), batch.columns[name].filter(wrong)
-        reason = describe_label(batch.columns[name], name, row)
-        if len(values.unique()) < len(values):
-            raise InputError(f"{self.source.rows.place(batch.numbers[row])}: {reason}.")
-        return {int(batch.numbers[row]): reason}
+    def _labels(self, batch: Batch, name: str) -> np.ndarray:
+        """A stray label is a bad row. One that recurs is a class, such as -1, and skipping it would bias."""
+        column = batch.columns[name]
+        labels = label_codes(column, self.source.anomaly, self.source.normal)
+        if (wrong := (labels == INVALID) & ~batch.bad).any():
+            batch.reject(name, wrong, expected_label(column))
+            if len(column.filter(wrong).unique()) < wrong.sum():
+                number = int(batch.numbers[wrong.argmax()])
+                raise InputError(f"{self.source.rows.place(number)}: {batch.problems[number]}.")
+        return labels
 
     def _watch_order(self, seconds: np.ndarray, numbers: np.ndarray) -> None:
         back = np.diff(seconds, prepend=self.last_time) < 0

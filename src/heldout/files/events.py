@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -55,8 +54,7 @@ class EventSource:
         categorical: Sequence[str] = (),
         **options: Any,
     ) -> None:
-        self.options = ReadOptions(**options)
-        self.rows = open_rows(source, self.options)
+        self.rows = open_rows(source, ReadOptions(**options))
         self.name = self.rows.name
         self.anomaly, self.normal = anomaly, normal
         columns = self._first_columns()
@@ -67,7 +65,6 @@ class EventSource:
         self.label = _guess_label(free, columns) if label is None else find_column(label, names)
         if self.label in (*chosen, *self.categorical):
             raise InputError(f"Column {self.label!r} cannot be both the label and a feature.")
-        self.labelled = self.label is not None
         contents = {name: roles.content(name, columns[name]) for name in free if name != self.label}
         contents.update(dict.fromkeys(named_like("|".join(LABEL_NAMES), contents), "label"))
         self.time = _guess_time(contents, columns) if time is None else find_column(time, names)
@@ -75,13 +72,7 @@ class EventSource:
         if self.time is not None and self.time in contents:
             contents[self.time] = "clock" if time is None else "named"
         if features is None:
-            if "number" not in contents.values() and not self.categorical:
-                counters = [name for name, kind in contents.items() if kind == "counter"]
-                contents |= dict.fromkeys(counters, "number")
-                self.notes += [f"The feature {name!r} rises like a row number." for name in counters]
-            chosen = [name for name in names if contents.get(name) == "number" or name in self.categorical]
-            padding = {name for name in named_like(r"unnamed_\d+", contents) if contents[name] == "empty"}
-            self.notes += roles.set_aside_notes({n: kind for n, kind in contents.items() if n not in padding})
+            chosen = self._default_features(contents)
         self.names = tuple(dict.fromkeys([*chosen, *self.categorical]))
         if not self.names:
             hint = (
@@ -94,10 +85,8 @@ class EventSource:
     def blocks(self) -> Iterator[EventBlock]:
         """The events in file order. After the last, `notes` also tells of skipped rows and times out of order."""
         reading = Pass(self)
-        blocks = map(reading.convert, self.rows.batches())
-        yield from (
-            block for block in (blocks if self.rows.reads_in_python else _read_ahead(blocks)) if len(block.X)
-        )
+        blocks = self.rows.read_ahead(map(reading.convert, self.rows.batches()))
+        yield from (block for block in blocks if len(block.X))
         self.notes = self._layout_notes + reading.finish()
 
     def fingerprint(self) -> str:
@@ -110,13 +99,23 @@ class EventSource:
             for array in (array for block in self.blocks() for array in block if array is not None):
                 digest.update(np.ascontiguousarray(array).data)
         reading = [self.names, self.categorical, self.label, self.time, repr((self.anomaly, self.normal))]
-        return codec.fingerprint([digest.hexdigest(), *reading, vars(self.options)])
+        return codec.fingerprint([digest.hexdigest(), *reading, vars(self.rows.options)])
+
+    def _default_features(self, contents: dict[str, str]) -> list[str]:
+        """The columns of numbers, or else those that count up. The notes tell of the others."""
+        if "number" not in contents.values() and not self.categorical:
+            counters = [name for name, kind in contents.items() if kind == "counter"]
+            contents |= dict.fromkeys(counters, "number")
+            self.notes += [f"The feature {name!r} rises like a row number." for name in counters]
+        padding = {name for name in named_like(r"unnamed_\d+", contents) if contents[name] == "empty"}
+        self.notes += roles.set_aside_notes({n: kind for n, kind in contents.items() if n not in padding})
+        return [name for name in self.columns if contents.get(name) == "number" or name in self.categorical]
 
     def _clock(self, name: str, column: pa.Array) -> Clock | None:
         sample = roles.first_filled(column)
         if 2 * times.time_like(sample).sum() <= len(sample):
             return Clock(name, None, times.epoch_unit(to_floats(sample)))
-        if order := self.options.dates or times.date_order(column):
+        if order := self.rows.options.dates or times.date_order(column):
             return Clock(name, order, 1)
         self.notes.append(
             f"Column {name!r} holds dates such as {cells.trimmed(sample)[0].as_py()!r}, which could be day first "
@@ -126,22 +125,12 @@ class EventSource:
         return None
 
     def _first_columns(self) -> dict[str, pa.Array]:
-        bad = BadRows(self.rows, self.options)
+        bad = BadRows(self.rows)
         for batch in self.rows.batches():
             if len(batch.numbers):
                 return batch.columns
-            if batch.broken:
-                bad.add(len(batch.broken), *min(batch.broken.items()))
-        raise InputError(" ".join([f"{self.name} has no rows of data.", *bad.notes()]))
-
-
-def _read_ahead(blocks: Iterator[EventBlock]) -> Iterator[EventBlock]:
-    """The next block is read in a thread while a detector works on this one."""
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, blocks, None)
-        while (block := coming.result()) is not None:
-            coming = thread.submit(next, blocks, None)
-            yield block
+            bad.add(batch)
+        raise bad.nothing_left()
 
 
 def _guess_label(names: list[str], columns: dict[str, pa.Array]) -> str | None:

@@ -6,23 +6,24 @@ import sys
 import tempfile
 import weakref
 import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 
 from heldout.base.errors import InputError
-from heldout.files.columnar import FrameRows, ParquetRows, frame_columns, npz_columns
-from heldout.files.delimited import DelimitedRows, TextRows
+from heldout.files.columnar import FrameRows, ParquetRows
+from heldout.files.delimited import DelimitedRows
 from heldout.files.json_rows import JsonRows
+from heldout.files.npz import NpzRows
 from heldout.files.options import ReadOptions
 from heldout.files.rows import MAX_LOADED_BYTES, Rows
 from heldout.files.sheets import SheetRows
+from heldout.files.text import TextRows
 
 
 def open_rows(source: Any, options: ReadOptions) -> Rows:
     """The reader for a path, for ``"-"`` (standard input) or for a pandas, polars or Arrow frame."""
     if not isinstance(source, str | os.PathLike):
-        return FrameRows(frame_columns(source), "The frame")
+        return FrameRows(source, options)
     path = Path(source).expanduser()
     if source != "-" and (path.is_dir() or not path.exists()):
         raise InputError(
@@ -47,17 +48,17 @@ def _open_file(path: Path, name: str, options: ReadOptions) -> Rows:
     with path.open("rb") as file:
         magic = file.read(4)
     if magic == b"PAR1":
-        return ParquetRows(path, name)
+        return ParquetRows(path, name, options)
     if magic == b"PK\x03\x04":
         try:
             with zipfile.ZipFile(path) as archive:
                 members = archive.infolist()
-            if sum(member.file_size for member in members) > MAX_LOADED_BYTES:
-                raise InputError("it unpacks to more than the limit of 2 GB; use CSV or Parquet")
-            if all(member.filename.endswith(".npy") for member in members):
-                return FrameRows(npz_columns(path), name)
-        except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        except (ValueError, NotImplementedError, zipfile.BadZipFile) as error:
             raise InputError(f"{name} cannot be read: {error}.") from error
+        if all(member.filename.endswith(".npy") for member in members):
+            return NpzRows(path, name, options)
+        if sum(member.file_size for member in members) > MAX_LOADED_BYTES:
+            raise InputError(f"{name} unpacks to more than the limit of 2 GB; use CSV or Parquet.")
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         return SheetRows(path, name, options)
     text = TextRows(path, name, options)

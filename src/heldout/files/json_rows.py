@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,12 @@ import pyarrow.json
 
 from heldout.base.errors import InputError
 from heldout.files import cells
-from heldout.files.delimited import MAX_ROW_BYTES, TextRows
 from heldout.files.options import ReadOptions, listed
-from heldout.files.rows import MAX_LOADED_BYTES, Batch, column_names
+from heldout.files.rows import MAX_LOADED_BYTES, MAX_ROW_BYTES, Batch, column_names
+from heldout.files.text import TextRows
 
 JSON_BATCH_ROWS = 10_000
+FIRST_RECORDS = 100
 MAX_NESTING = 32
 
 
@@ -35,10 +36,14 @@ class JsonRows(TextRows):
         texts = self._array_items() if self.is_array else self.lines()
         types: dict[str, pa.DataType] = {}
         start = 1
-        while chunk := list(itertools.islice(texts, None if whole else JSON_BATCH_ROWS)):
+        while chunk := list(itertools.islice(texts, JSON_BATCH_ROWS)):
             numbers = np.arange(start, start + len(chunk))
-            batch = _read_alike(chunk, numbers, types) or _read_one_by_one(chunk, numbers, list(types))
-            types = {key: column.type for key, column in batch.columns.items()}
+            first = slice(FIRST_RECORDS)
+            expected = types or _types(_read_one_by_one(chunk[first], numbers[first], {}, may_add_keys=True))
+            batch = _read_alike(chunk, numbers, expected) or _read_one_by_one(
+                chunk, numbers, types, may_add_keys=whole or not types
+            )
+            types = _types(batch)
             batch.columns = dict(
                 zip(column_names(list(types), self.name), batch.columns.values(), strict=True)
             )
@@ -47,8 +52,9 @@ class JsonRows(TextRows):
 
     def _array_items(self) -> Iterator[str]:
         with self.open_bytes() as file:
-            data = file.read(MAX_LOADED_BYTES + 1)
-            if len(data) > MAX_LOADED_BYTES:
+            fits = self.compression or file.size() <= MAX_LOADED_BYTES
+            data = file.read(MAX_LOADED_BYTES + 1) if fits else b""
+            if not fits or len(data) > MAX_LOADED_BYTES:
                 raise InputError(f"{self.name} is a JSON array over the limit of 2 GB; use JSON Lines.")
             text = data.decode(self.encoding)
         try:
@@ -57,8 +63,12 @@ class JsonRows(TextRows):
             raise InputError(f"{self.name} is not a JSON array of objects: {error}.") from error
 
 
+def _types(batch: Batch) -> dict[str, pa.DataType]:
+    return {key: column.type for key, column in batch.columns.items()}
+
+
 def _read_alike(texts: list[str], numbers: np.ndarray, types: dict[str, pa.DataType]) -> Batch | None:
-    """The records, if all are flat and have the types of the batch before. Arrow reads those far faster."""
+    """The records, if all are flat and have these types. Arrow reads those far faster."""
     if not types or not all(map(str.startswith, texts, itertools.repeat("{"))):
         return None
     read = pa.json.ReadOptions(use_threads=False, block_size=MAX_ROW_BYTES)
@@ -72,8 +82,8 @@ def _read_alike(texts: list[str], numbers: np.ndarray, types: dict[str, pa.DataT
     return Batch({key: table[key].combine_chunks() for key in types}, numbers)
 
 
-def _read_one_by_one(texts: list[str], numbers: np.ndarray, keys: Sequence[str]) -> Batch:
-    """The records under `keys`, or else under all the keys that they have."""
+def _read_one_by_one(texts: list[str], numbers: np.ndarray, keys: Iterable[str], may_add_keys: bool) -> Batch:
+    """The records under `keys`, and perhaps under the other keys that they have."""
     records, broken = {}, {}
     for number, text in zip(numbers.tolist(), texts, strict=True):
         try:
@@ -86,7 +96,7 @@ def _read_one_by_one(texts: list[str], numbers: np.ndarray, keys: Sequence[str])
                 broken[number] = f"it is not one whole JSON object ({error})"
         except RecursionError:
             broken[number] = f"it nests deeper than the limit of {MAX_NESTING} levels"
-    known = dict.fromkeys(keys or itertools.chain.from_iterable(records.values())).keys()
+    known = dict.fromkeys(itertools.chain(keys, *(records.values() if may_add_keys else ()))).keys()
     for number in [number for number, record in records.items() if not record.keys() <= known]:
         broken[number] = f"the key {listed(sorted(records.pop(number).keys() - known))} is new"
     columns = {key: cells.from_values([record.get(key) for record in records.values()]) for key in known}

@@ -1,6 +1,5 @@
 """Anomaly labels, however they are spelled."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,35 +10,28 @@ from heldout.base.errors import InputError
 from heldout.files import cells
 from heldout.files.numbers import to_floats, truth_words
 from heldout.files.options import listed, option
+from heldout.files.rows import Batch
 
 UNLABELLED = -1
 INVALID = -2
+EXPECTED_LABEL = "a label (0 or 1, TRUE or FALSE, yes or no)"
 INITIALS = {"t": 1, "y": 1, "f": 0, "n": 0}  # only in labels: in a feature, F is as often a grade or a sex
 
 
-def binary_labels(
-    values: Any,
-    anomaly: Any = None,
-    *,
-    normal: Any = None,
-    column: str = "y",
-    place: Callable[[int], str] = "event {}".format,
-) -> np.ndarray:
+def binary_labels(values: np.ndarray, anomaly: Any = None, *, normal: Any = None) -> np.ndarray:
     """Labels as int8: 1 for an anomaly, 0 for a normal event and -1 for a missing label.
 
     Args:
         values: 0 and 1, booleans, TRUE and FALSE, or yes and no.
         anomaly: For other spellings, the anomalous value or a list of them; all others are normal.
         normal: Or the normal value or values; all others are anomalous.
-        column: The name of the values, for errors.
-        place: Names a position, for errors.
     """
-    array = values if isinstance(values, np.ndarray) else np.array(values, object)
-    typed = pa.array(array) if array.dtype.kind in "biuf" else cells.from_values(array.tolist())
-    labels = label_codes(typed, anomaly, normal)
-    if (labels == INVALID).any():
-        row = int((labels == INVALID).argmax())
-        raise InputError(f"At {place(row)}, {describe_label(typed, column, row)}.")
+    column = pa.array(values) if values.dtype.kind in "biuf" else cells.from_values(values.tolist())
+    labels = label_codes(column, anomaly, normal)
+    if (wrong := labels == INVALID).any():
+        batch = Batch({"y": column}, np.arange(len(column)))
+        batch.reject("y", wrong, expected_label(column))
+        raise InputError("At event {}, {}.".format(*min(batch.problems.items())))
     return labels
 
 
@@ -61,12 +53,12 @@ def zero_or_one(column: pa.Array) -> np.ndarray:
     return np.where(np.isnan(values), truth_words(column, INITIALS), values)
 
 
-def describe_label(column: pa.Array, name: str, row: int) -> str:
-    """Why a cell is no label, and how to name the anomalous value."""
+def expected_label(column: pa.Array) -> str:
+    """What a label should be, and how to name the anomalous value."""
     counts = pc.value_counts(cells.trimmed(column).filter(~cells.missing(column)))
     rarest_first = counts.field("values").take(pc.sort_indices(counts.field("counts"))).to_pylist()
     return (
-        f"{cells.describe(column, name, row, 'a label (0 or 1, TRUE or FALSE, yes or no)')}. Its values are "
+        f"{EXPECTED_LABEL}. Its values are "
         f"{listed(rarest_first)}. Name the anomalous one, as in {option('anomaly', rarest_first[0])}, or the "
         f"normal one with {option('normal')}"
     )

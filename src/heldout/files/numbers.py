@@ -1,7 +1,8 @@
 """Numbers as people write them: decimal commas, grouped thousands, percent and currency signs."""
 
 import contextlib
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,10 @@ import pyarrow.compute as pc
 from heldout.base.errors import InputError
 from heldout.files import cells
 from heldout.files.options import option
+from heldout.files.rows import Rows
 
+FIRST_CELLS = 100
+SHORT_COLUMN = 1000
 TRUTHS = {"true": 1, "yes": 1, "false": 0, "no": 0}
 BYTE = r"(25[0-5]|2[0-4]\d|[01]?\d?\d)"
 IP_ADDRESS = rf"^{BYTE}(\.{BYTE}){{3}}$"
@@ -30,39 +34,42 @@ class Numbers:
 
     A column's own cells decide its mark. Cells such as 1,234 prove nothing, so a column of those follows the
     other columns; where they prove nothing either, the user is asked.
-
-    Args:
-        decimal: The mark that the user named.
-        plain_points: Whether 1.234 is a decimal fraction unless shown otherwise, as in a comma-separated file.
     """
 
-    def __init__(self, decimal: str | None, plain_points: bool) -> None:
-        self.decimal = decimal
-        self.plain_points = plain_points
+    def __init__(self, rows: Rows) -> None:
+        self.decimal, self.plain_points = rows.options.decimal, rows.plain_points
         self.marks: dict[str, str] = {}
 
-    def parse(self, columns: Mapping[str, pa.Array], place: Callable[[str, int], str]) -> list[np.ndarray]:
-        """Each column as floats, NaN where a cell is no number. `place(name, row)` locates a cell."""
-        undecided = {
-            name: _bare(column)
-            for name, column in columns.items()
-            if self.decimal is None and name not in self.marks and cells.is_text(column)
-            if cells.holds(column, ".") or cells.holds(column, ",")
-        }
-        for name, text in undecided.items():
-            point, comma = (cells.matches(text, grammar).sum() for grammar in GRAMMARS.values())
-            if point != comma:
-                self.marks[name] = "." if point > comma else ","
+    def parse(
+        self, columns: Mapping[str, pa.Array], place: Callable[[str, int], str]
+    ) -> Iterator[tuple[str, np.ndarray]]:
+        """Each column's name and floats, NaN where a cell is no number. `place(name, row)` locates a cell."""
+        if self.decimal is None:
+            self._learn_marks(columns, place)
+        marks = [self.decimal or self.marks.get(name, ".") for name in columns]
+        parsed: Iterable[np.ndarray] = map(to_floats, columns.values(), marks)
+        lengths = [len(column) for column in columns.values()]
+        if set(marks) == {"."} and max(lengths) < SHORT_COLUMN:
+            with contextlib.suppress(
+                pa.ArrowException
+            ):  # one call, since a file can have thousands of columns
+                values = _cast(pa.concat_arrays(list(columns.values())))
+                parsed = np.split(values, np.cumsum(lengths)[:-1])
+        return zip(columns, parsed, strict=True)
+
+    def _learn_marks(self, columns: Mapping[str, pa.Array], place: Callable[[str, int], str]) -> None:
+        undecided = {}
+        for name, column in columns.items():
+            if name not in self.marks and cells.is_text(column):
+                held = [mark for mark in GRAMMARS if cells.holds(column, mark)]
+                if mark := _proven_mark(column, held):
+                    self.marks[name] = mark
+                elif held:
+                    undecided[name] = _bare(column)
         proven = set(self.marks.values())
         for name, text in undecided.items():
-            if name not in self.marks and (unclear := cells.matches(text, cells.THOUSANDS_OR_DECIMAL)).any():
+            if (unclear := cells.matches(text, cells.THOUSANDS_OR_DECIMAL)).any():
                 self.marks[name] = self._mark_from_others(proven, name, text, int(unclear.argmax()), place)
-        marks = [self.decimal or self.marks.get(name, ".") for name in columns]
-        if set(marks) == {"."} and all(pa.types.is_string(column.type) for column in columns.values()):
-            with contextlib.suppress(pa.ArrowInvalid):  # one call, since a file can have thousands of columns
-                values = _cast(pa.concat_arrays(list(columns.values())))
-                return np.split(values, np.cumsum([len(column) for column in columns.values()])[:-1])
-        return list(map(to_floats, columns.values(), marks))
 
     def _mark_from_others(
         self, proven: set[str], name: str, text: pa.Array, row: int, place: Callable[[str, int], str]
@@ -86,15 +93,23 @@ def to_floats(column: pa.Array, mark: str = ".") -> np.ndarray:
     if not cells.is_text(column):
         return _cast(column)
     column = column.cast(pa.string())
-    try:
-        if mark == ".":
-            return _cast(column)
-        if not cells.holds(column, "."):
-            return _cast(pc.replace_substring(column, ",", "."))
-    except pa.ArrowInvalid:
-        pass
+    if mark == "." or not cells.holds(column, "."):
+        plain = column if mark == "." else pc.replace_substring(column, ",", ".")
+        with contextlib.suppress(pa.ArrowInvalid):
+            return _cast(plain)
+        with contextlib.suppress(pa.ArrowInvalid):
+            return _cast(pc.if_else(cells.missing(plain), None, cells.trimmed(plain)))
     distinct = column.fill_null("").dictionary_encode()
     return _from_spellings(distinct.dictionary, mark)[distinct.indices.to_numpy()]
+
+
+def plain_numbers(sample: pa.Array) -> np.ndarray | None:
+    """The cells, if all are finite numbers as programs write them. This spares most columns the slower tests."""
+    try:
+        values = sample.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowException:
+        return None
+    return values if np.isfinite(values).all() else None
 
 
 def number_like(column: pa.Array) -> np.ndarray:
@@ -111,6 +126,19 @@ def truth_words(column: pa.Array, words: Mapping[str, int] = TRUTHS) -> np.ndarr
     return _cast(pa.array(list(words.values())).take(found))
 
 
+def _proven_mark(column: pa.Array, held: list[str]) -> str | None:
+    """The mark under which more cells are numbers. If the column holds one mark only, one early cell will do."""
+    if len(held) == 1:
+        for cell in column[:FIRST_CELLS].to_pylist():
+            if re.fullmatch(r"-?\d+[.,]\d+", cell or "") and not re.match(cells.THOUSANDS_OR_DECIMAL, cell):
+                return held[0]
+    if not held:
+        return None
+    text = _bare(column)
+    point, comma = (cells.matches(text, grammar).sum() for grammar in GRAMMARS.values())
+    return None if point == comma else "." if point > comma else ","
+
+
 def _from_spellings(column: pa.Array, mark: str) -> np.ndarray:
     text = _bare(column)
     valid = pc.if_else(pc.match_substring_regex(text, GRAMMARS[mark]), text, None)
@@ -122,12 +150,12 @@ def _from_spellings(column: pa.Array, mark: str) -> np.ndarray:
 
 
 def _bare(column: pa.Array) -> pa.Array:
-    """Only sign, digits and marks are left. Parentheses are an accountant's minus."""
+    """Only sign, digits and marks are left. Accountants write a minus as parentheses, or after the number."""
     text = cells.trimmed(column)
-    if not cells.matches(text, r"[^-+.,\deE]").any():
+    if not cells.matches(text, r"[^-+.,\deE]|-$").any():
         return text
     for pattern, replacement in (
-        (r"^\((.*)\)$", r"-\1"),
+        (r"^\((.*)\)$|^(.+)-$", r"-\1\2"),
         ("−", "-"),
         (r"[\x{a0}\x{202f}]", " "),
         ("’", "'"),

@@ -1,5 +1,6 @@
 """The options that every reader takes, and the way users name options and columns."""
 
+import functools
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -55,6 +56,7 @@ def option(name: str, value: object = None) -> str:
     return f"{name}={value!r} ({flag} {word})"
 
 
+@functools.lru_cache(maxsize=2**15)
 def plain_name(name: str) -> str:
     """A column name without its case and spacing: ``Task ID`` and ``taskId`` are both ``task_id``."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from heldout.files import cells
-from heldout.files.numbers import number_like, to_floats, truth_words
+from heldout.files.numbers import number_like, plain_numbers, to_floats, truth_words
 from heldout.files.options import listed, named_like, option
 from heldout.files.times import epoch_unit, time_like
 
@@ -39,7 +39,7 @@ def content(name: str, column: pa.Array) -> str:
     The majority of the cells decides, so that a typing error is a bad cell and does not turn numbers into text.
     """
     sample = column[:SAMPLE_CELLS]
-    if (values := _plain_numbers(sample)) is None:
+    if (values := plain_numbers(sample)) is None:
         sample = first_filled(column)
     if not len(sample):
         return "empty"
@@ -76,16 +76,9 @@ def first_filled(column: pa.Array) -> pa.Array:
 
 def is_numeric(filled: pa.Array) -> bool:
     """Whether most of these cells, none of them missing, are numbers, or all are words for yes and no."""
+    if plain_numbers(filled) is not None:
+        return True
     return number_like(filled).mean() >= 0.5 or bool(np.isfinite(truth_words(filled)).all())
-
-
-def _plain_numbers(sample: pa.Array) -> np.ndarray | None:
-    """The cells, if all are finite numbers as programs write them. This spares most columns the slower tests."""
-    try:
-        values = sample.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    except pa.ArrowException:
-        return None
-    return values if np.isfinite(values).all() else None
 
 
 def set_aside_notes(contents: dict[str, str]) -> list[str]:

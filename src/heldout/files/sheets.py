@@ -8,35 +8,27 @@ import numpy as np
 
 from heldout.base.errors import InputError, unknown
 from heldout.files import cells
+from heldout.files.header import SAMPLE_ROWS, find_header
 from heldout.files.options import ReadOptions, listed, option
-from heldout.files.rows import (
-    SAMPLE_ROWS,
-    Batch,
-    Rows,
-    column_names,
-    find_header,
-    numbered_names,
-    without_blank_rows,
-)
+from heldout.files.rows import Batch, Rows
 
 
 class SheetRows(Rows):
     """One sheet of a workbook, read whole."""
 
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
-        super().__init__(name)
+        super().__init__(name, options)
         grid = _sheet_cells(path, name, options.sheet, self.notes)
         sample = [[cells.as_text(cell) or "" for cell in row] for row in grid[:SAMPLE_ROWS]]
-        start, header = find_header(sample, self, options.header)
-        names = column_names(header or numbered_names(len(grid[0])), name)
+        start, names = find_header(sample, self)
         columns = {
             name: cells.from_values([None if row[number] == "" else row[number] for row in grid[start:]])
             for number, name in enumerate(names)
         }
-        self.batch = without_blank_rows(Batch(columns, np.arange(start, len(grid)) + 1))
+        self.batch = Batch(columns, np.arange(start, len(grid)) + 1).without_blank_rows()
 
     def batches(self, whole: bool = False) -> Iterator[Batch]:
-        yield self.batch
+        yield Batch(self.batch.columns, self.batch.numbers)
 
 
 def _sheet_cells(path: Path, name: str, sheet: str | None, notes: list[str]) -> list[list[Any]]:

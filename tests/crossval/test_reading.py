@@ -1,8 +1,11 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from heldout import DecisionSpec, InputError, read_table
+from heldout.files import delimited, json_rows
 
 FRAME = pd.DataFrame(
     {
@@ -180,3 +183,35 @@ def test_a_reward_makes_a_policy_only_if_it_depends_on_the_arm(read, last, kind)
 def test_a_numbered_query_is_the_task_and_no_feature(read):
     table = read("query,doc,label\n1,a,1\n1,b,0\n2,a,0\n2,b,1\n")
     assert (table.spec.group, table.feature_columns) == ("query", [])
+
+
+def test_json_keys_may_come_late_and_change_type(tmp_path, monkeypatch):
+    monkeypatch.setattr(json_rows, "JSON_BATCH_ROWS", 2)
+    records = [{"task": task, "label": "a", "x": 1, "code": 7} for task in range(6)]
+    records[3] |= {"x": 1.5, "late": "yes please"}
+    records[5] |= {"code": "007"}
+    (tmp_path / "table.jsonl").write_text("\n".join(map(json.dumps, records)))
+    rows = cells(read_table(tmp_path / "table.jsonl"))
+    assert [rows[0], rows[3], rows[5]] == [
+        [0, "a", 1, "7", None],
+        [3, "a", 1.5, "7", "yes please"],
+        [5, "a", 1, "007", None],
+    ]
+
+
+def test_text_that_starts_to_repeat_late_is_stored_once(read, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 256)
+    table = read("task,tool,label\n" + "".join(f"t{task},{tool},1\n" for tool in "ab" for task in range(200)))
+    assert table.df["task"].cat.categories.tolist() == [f"t{task}" for task in range(200)]
+    assert table.df["task"].tolist() == [f"t{task}" for task in range(200)] * 2
+
+
+def test_a_column_with_few_filled_cells_is_still_a_feature(read):
+    rows = (f"{task},{0.5 if task == 4001 else ''},{task % 2}\n" for task in range(5000))
+    assert read("task,x,label\n" + "".join(rows)).df["x"].sum() == 0.5
+
+
+def test_a_table_from_typed_columns_can_be_edited():
+    table = read_table(FRAME.assign(task_id=[1, 1, 2, 2], price=[0.5, 2, 1, 3]))
+    table.df.loc[0] = table.df.loc[3]
+    assert cells(table)[0] == [2, "null", 3, 1]

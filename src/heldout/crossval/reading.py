@@ -1,0 +1,139 @@
+"""A user's own file as a decision table, with the roles of its columns worked out from their names."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from heldout.base.errors import InputError, unknown
+from heldout.base.text import normalized
+from heldout.crossval.roles import Roles, n_distinct
+from heldout.crossval.spec import KINDS, DecisionSpec
+from heldout.crossval.table import DecisionTable
+from heldout.files.options import ReadOptions, find_column, find_columns, listed, option
+from heldout.files.roles import set_aside_notes
+from heldout.files.whole import WholeFile
+
+
+def read_table(
+    source: Any,
+    *,
+    kind: str | None = None,
+    group: str | None = None,
+    label: str | None = None,
+    candidate: str | None = None,
+    decision: str | Sequence[str] | None = None,
+    reward: str | None = None,
+    eval: Sequence[str] = (),
+    strata: str | None = None,
+    features: Sequence[str] | None = None,
+    ignore: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    **options: Any,
+) -> DecisionTable:
+    """Read a decision table from CSV, TSV, Parquet, JSON Lines, xlsx, npz, a frame or standard input (``"-"``).
+
+    The arguments from `kind` to `strata` are those of `DecisionSpec`. A role that is not given goes to the
+    column with the usual name, such as ``task_id`` or ``label``; where that is ambiguous, the error names the
+    choices. The table's ``notes`` say what was assumed, skipped or left out.
+
+    Args:
+        features: The feature columns; by default, all others except those of times and ids.
+        ignore: Columns to leave out.
+        categorical: Feature columns to keep as text although they look like numbers.
+        **options: See `ReadOptions`.
+    """
+    if kind not in (None, *KINDS):
+        raise unknown("kind of decision", kind, KINDS)
+    file = WholeFile(source, ReadOptions(**options))
+    names = list(file.columns)
+    given = {"label": label, "reward": reward, "candidate": candidate, "group": group}
+    named = {key: find_column(name, names) for key, name in given.items() if name is not None}
+    steps, outcomes, chosen, ignored, texts, stratum = (
+        find_columns(wanted, names) for wanted in (decision, eval, features, ignore, categorical, strata)
+    )
+    taken = {*named.values(), *steps, *outcomes, *chosen, *ignored, *texts}
+    roles = Roles(file, named, [name for name in names if name not in taken], kind)
+    if features is None:
+        chosen = roles.features()
+    columns = _typed_columns(file, roles, steps, [*chosen, *outcomes], texts)
+    columns |= {name: file[name].ids for name in stratum if name not in columns}
+    if decision is None and (step := roles.guess_decision(columns)):
+        steps, columns[step] = [step], file[step].ids
+    frame = file.frame(columns)
+    if roles.kind == "policy" and kind is None and roles.label:
+        slates = frame.groupby([roles.task, *steps], observed=True)
+        if slates[roles.reward].nunique().max() == 1:  # the run's reward, which no choice of arm can change
+            roles.kind = "ranking"
+    spec = _complete(frame, roles, steps, file.notes)
+    spec = dataclasses.replace(spec, eval=tuple(outcomes), strata=next(iter(stratum), None))
+    left_out = {name: roles.content(name) for name in roles.free if name not in frame and features is None}
+    try:
+        return DecisionTable(frame, spec, notes=(*file.notes, *set_aside_notes(left_out)))
+    except InputError as error:
+        raise InputError(f"{file.name}: {error}") from error
+
+
+def _typed_columns(
+    file: WholeFile, roles: Roles, steps: list[str], others: list[str], texts: list[str]
+) -> dict[str, pd.Series]:
+    """The columns with a role as that requires, `texts` as text, and the `others` as what they hold."""
+    columns = {name: file[name].ids for name in (*steps, roles.task, roles.candidate) if name}
+    if roles.label:
+        label = file[roles.label]
+        columns[roles.label] = label.classes() if roles.kind == "single" else label.truths()
+    for name, column in columns.items():
+        if column.dtype == "category" and not (roles.by_request and name == roles.task):
+            file.notes += _case_notes(name, column.cat.categories)
+    rewards = [roles.reward] if roles.reward else []
+    typed = {*columns, *rewards, *texts}
+    others = [name for name in others if name not in typed]
+    numeric = [name for name in others if file[name].holds_numbers]
+    columns |= file.floats([*numeric, *rewards], rewards, f" (if it is text, use {option('categorical')})")
+    if amounts := [name for name in others if name not in columns and file[name].holds_amounts()]:
+        file.notes.append(
+            f"Read as text, for their units or leading zeros, not as numbers: {listed(amounts)}."
+        )
+    return columns | {name: file[name].text() for name in (*others, *texts) if name not in columns}
+
+
+def _case_notes(name: str, spellings: pd.Index) -> list[str]:
+    lower = spellings.str.lower()
+    if lower.equals(spellings) or not (twins := spellings[lower.duplicated(keep=False)]).size:
+        return []
+    example = listed(sorted(twins, key=str.lower)[:2])
+    return [f"Column {name!r} has values that differ only in case, such as {example}; they are kept apart."]
+
+
+def _complete(frame: pd.DataFrame, roles: Roles, steps: list[str], notes: list[str]) -> DecisionSpec:
+    """The spec, after adding to `frame` the columns that follow from the others."""
+
+    def add(name: str, values: Any) -> str:
+        while name in frame:
+            name += "_"
+        frame[name] = values
+        return name
+
+    kind, group, label, reward = roles.kind, roles.task, roles.label, roles.reward
+    if roles.by_request:
+        requests = frame[roles.task].astype("category").cat
+        texts = np.array([normalized(str(text)) for text in requests.categories.tolist()], object)
+        tasks, distinct = pd.factorize(texts, sort=True)
+        group = add("task", tasks[requests.codes])
+        notes.append(f"No column is named like a task id, so rows with the same {roles.task!r} form a task.")
+        if kind != "single" and not steps and len(distinct) < len(tasks):
+            steps = [add("decision", requests.codes)]
+    if kind == "single" and n_distinct([frame[name] for name in (group, *steps)]) < len(frame):
+        steps = [*steps, add("decision", frame.groupby([group, *steps], observed=True).cumcount())]
+    decision = tuple(dict.fromkeys([group, *steps])) if steps else ()
+    if label is None:
+        best = frame.groupby(list(decision or [group]), observed=True)[reward].transform("max")
+        label = add("label", (frame[reward] == best).astype(np.int8))
+        notes.append(
+            "There is no label column, so the candidates with a decision's best reward count as relevant."
+        )
+    if kind == "policy" and reward is None:
+        reward = add("reward", frame[label].astype(float))
+    return DecisionSpec(kind, group, label, roles.candidate, decision, reward)
