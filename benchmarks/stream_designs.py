@@ -25,6 +25,7 @@ class Design:
     drift: float = 0.0  # the size of a wander in the scores that lasts several gaps
     heavy_noise: bool = False
     mixed: float = 0.0  # the share of normal events within an incident
+    dips: float = 0.0  # the share of incidents that lower the weaker detector's scores
 
     def draw(self, rng, incidents=None):
         """Labels, and the scores of a stronger and a weaker detector."""
@@ -35,6 +36,7 @@ class Design:
         lifts = rng.normal(self.lift, self.severity, count) * (rng.random(count) >= self.missed)
         labels = np.repeat(np.tile([False, True], count), spans)
         signal = np.repeat(np.column_stack([np.zeros(count), lifts]).ravel(), spans)
+        signs = np.where(rng.random(count) < self.dips, -1, 1).repeat(gaps + lengths) if self.dips else 1
         if self.mixed:
             labels &= rng.random(len(labels)) >= self.mixed
             signal *= labels
@@ -43,7 +45,7 @@ class Design:
         if self.heavy_noise:
             noises = [np.sinh(noise) for noise in noises]
         slow = self.drift * _wander(rng, 1 - 1 / (2 * self.gap), len(labels)) if self.drift else 0
-        return labels, signal + noises[0] + slow, 0.8 * signal + noises[1] + slow
+        return labels, signal + noises[0] + slow, 0.8 * signs * signal + noises[1] + slow
 
     def truth(self, events=3_000_000):
         """Each metric of the two detectors on a very long stream."""
@@ -76,4 +78,5 @@ DESIGNS = [
     Design("20 incidents, bursts of false alarms", lift=6, severity=1, memory=0.98, heavy_noise=True),
     Design("20 attacks mixed with normal events", length=60, mixed=0.7, severity=1),
     Design("20 mixed attacks, 1 in 12 invisible", length=60, mixed=0.5, lift=6, missed=1 / 12),
+    Design("20 incidents, 1 in 12 ranked last by one detector", lift=8, dips=1 / 12),
 ]

@@ -305,3 +305,10 @@ def test_a_name_is_the_same_key_in_a_file_and_in_a_live_event(tmp_path):
     for event in events:
         live.learn_one(event)
     assert from_file.score_one(events[-1]) == live.score_one(events[-1])
+
+
+def test_a_difference_allows_for_a_kind_of_incident_that_the_stream_lacks():
+    """If one detector ranked 1 incident in 11 last, 15% of streams with 20 would show none of them."""
+    _, y = arrays(20 * 200, every=200)
+    found = compare_detectors({"a": Echo(), "b": Echo()}, Stream.from_arrays(y, y))
+    assert found.compare("a", "b", "roc_auc").high > 1 / 11

@@ -12,11 +12,10 @@ from heldout.base.results import Finding
 from heldout.metrics.incidents import IncidentResult, incident_metrics
 from heldout.metrics.scored import runs
 from heldout.metrics.vus import vus_pr
-from heldout.prequential import resampling
 from heldout.prequential.findings import audit_labels, audit_scores
 from heldout.prequential.passes import Events, Trace
 from heldout.prequential.ranking import Ranking
-from heldout.prequential.resampling import METRICS
+from heldout.prequential.resampling import METRICS, Resamples, Segments, window_starts
 from heldout.stats import blocks
 
 MAX_BINS = 1000
@@ -135,25 +134,28 @@ def judge(
 
     labels = judged.labels
     own = [key for key in traces if key not in judging.baselines]
-    plan = resampling.plan(labels, [tallies[key][0] for key in own], judging.n_resamples, rng)
-    seed_weights = blocks.unit_weights(max(map(len, traces.values())), judging.n_resamples, rng)
-    detectors = {key: _resampled(found, tallies[key], plan, seed_weights) for key, found in detectors.items()}
+    resamples = Resamples(judged.segments, [tallies[key][0] for key in own], judging.n_resamples, rng)
+    if resamples.supported:
+        seed_weights = blocks.unit_weights(max(map(len, traces.values())), judging.n_resamples, rng)
+        detectors = {
+            key: _resampled(each, tallies[key], resamples, seed_weights) for key, each in detectors.items()
+        }
     for key in own:
         auc = detectors[key].by_seed["roc_auc"].mean()
         findings += audit_scores(key, labels, traces[key][0].scores[judged.pick], auc)
-    if not plan.supported and labels.any():
-        findings.append(_too_few(plan.n_incidents, plan.sizes))
+    if not resamples.supported and labels.any():
+        findings.append(_too_few(judged.segments.n_incidents, resamples.sizes))
     bin_starts = judged.positions(judged.bins)
     return StreamOutcome(
         name=name,
         fingerprint=fingerprint,
         n_events=len(common),
         n_compared=len(labels),
-        n_anomalies=int(plan.sizes.sum()),
-        n_incidents=plan.n_incidents,
-        n_episodes=plan.n_episodes,
+        n_anomalies=int(resamples.sizes.sum()),
+        n_incidents=judged.segments.n_incidents,
+        n_episodes=judged.segments.n_episodes,
         first_event=int(bin_starts[0]),
-        block_length=round(len(labels) / len(plan.sizes)),
+        block_length=round(len(labels) / len(resamples.sizes)),
         bin_starts=bin_starts,
         bin_times=None if judged.times is None else judged.times[judged.bins],
         bin_anomalies=np.diff(np.searchsorted(np.flatnonzero(labels), [*judged.bins, len(labels)])),
@@ -174,8 +176,8 @@ class _Judged:
         self.labels = events.labels[self.pick] == 1
         self.times = None if events.times is None else events.times[self.pick]
         self.bins = np.unique(np.linspace(0, len(self.labels), MAX_BINS, endpoint=False).astype(int))
-        self.windows = resampling.window_starts(len(self.labels))
-        self.edges = resampling.cut(self.labels)
+        self.windows = window_starts(len(self.labels))
+        self.segments = Segments(self.labels)
 
     def positions(self, rows: np.ndarray) -> np.ndarray:
         return self.events.positions(
@@ -192,7 +194,7 @@ class _Judged:
             ranking = Ranking(labels, scores)
             extra = [] if vus_window is None else [vus_pr(labels, scores, vus_window)]
             values.insert(0, [*ranking.metrics(), *extra])
-            tallies.insert(0, ranking.tally(self.edges))
+            tallies.insert(0, ranking.tally(self.segments.edges))
         hits, false_alarms = tallies[0].sum(axis=0).cumsum(axis=1)[:, 1::2]
         with np.errstate(over="ignore", invalid="ignore"):  # a model's scores may be near the largest float
             sums = np.nan_to_num(np.add.reduceat(scores, self.bins))
@@ -205,7 +207,7 @@ class _Judged:
             score_mean=sums / np.diff(self.bins, append=len(labels)),
             precision=hits / (hits + false_alarms),
             recall=hits / hits[-1:],
-            curve=dict(zip(METRICS, ranking.windowed(self.windows).T.copy(), strict=True)),
+            curve=dict(zip(METRICS, ranking.windowed(self.windows), strict=True)),
             incidents=_incidents(labels, scores, self.times, self.judging.alarms.get(name)),
         )
         return outcome, tallies
@@ -243,23 +245,20 @@ def _common_events(
 
 
 def _resampled(
-    outcome: DetectorOutcome, tallies: list[np.ndarray], plan: resampling.Plan, seed_weights: np.ndarray
+    outcome: DetectorOutcome, tallies: list[np.ndarray], resamples: Resamples, seed_weights: np.ndarray
 ) -> DetectorOutcome:
     """Seeds are resampled too, so that a lucky one does not pass for a better detector."""
-    if not plan.supported:
-        return outcome
-    weights = seed_weights[:, : len(tallies)]
-    weights = weights / weights.sum(axis=1, keepdims=True)
-    values = np.column_stack([outcome.by_seed[metric] for metric in METRICS])
-    # These weights understate the spread of few values.
-    unbiased = np.sqrt((len(values) + 1) / max(len(values) - 1, 1))
-    moves = weights @ (values - values.mean(axis=0)) * unbiased
-    for tally, weight in zip(tallies, weights.T, strict=True):
-        moves += weight[:, None] * resampling.deviations(tally, plan)
-    costs = np.mean([resampling.burst_cost(tally, plan) for tally in tallies], axis=0)
+    weights = seed_weights[: len(tallies)]
+    weights = weights / weights.sum(axis=0)
+    values = np.array([outcome.by_seed[metric] for metric in METRICS])
+    unbiased = np.sqrt((len(tallies) + 1) / max(len(tallies) - 1, 1))  # these weights understate a spread
+    moves = (values - values.mean(axis=1, keepdims=True)) @ weights * unbiased
+    for tally, weight in zip(tallies, weights, strict=True):
+        moves += weight * resamples.deviations(tally)
+    costs = np.mean([resamples.burst_cost(tally) for tally in tallies], axis=0)
     return replace(
         outcome,
-        deviations=dict(zip(METRICS, moves.T.astype(np.float32, order="C"), strict=True)),
+        deviations=dict(zip(METRICS, moves.astype(np.float32), strict=True)),
         burst_cost=dict(zip(METRICS, costs.tolist(), strict=True)),
     )
 

@@ -5,6 +5,7 @@ and the even ones lie in between.
 """
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from heldout.base.jit import kernel
 from heldout.metrics.curves import areas, ranking_metrics
@@ -14,52 +15,44 @@ SEARCHES_AT_ONCE = 32
 
 
 class Ranking:
-    """One run's scores against the labels.
-
-    Attributes:
-        totals: The anomalies (row 0) and normal events (row 1) in each slot.
-    """
+    """One run's scores against the labels."""
 
     def __init__(self, labels: np.ndarray, scores: np.ndarray) -> None:
         self._labels, self._scores = np.ascontiguousarray(labels), scores
         levels = np.append(np.unique(scores[labels])[::-1], np.nan)
         self._slots = np.empty(len(scores), np.uint32)
         _find_slots(levels, np.ascontiguousarray(scores), self._slots)
-        self._n_slots = 2 * len(levels) - 1
-        self.totals = self._count(slice(None))
+        self._each_slot = np.arange(2 * len(levels) - 1, dtype=np.uint32)
+        self._totals = self._count([0, len(scores)], self._each_slot)[0]
 
     def metrics(self) -> np.ndarray:
         """Average precision and ROC AUC; NaN if undefined."""
-        return np.array(areas(*self.totals))
+        return np.array(areas(*self._totals))
 
     def windowed(self, starts: np.ndarray) -> np.ndarray:
-        """`metrics` within each window, one row each."""
-        windows = map(slice, starts, [*starts[1:], None])
-        if self._n_slots * len(starts) > 2 * len(self._slots):  # sorting each window is then cheaper
-            return np.array(
-                [ranking_metrics(self._labels[part], self._scores[part]) for part in windows], float
-            )
-        return np.array([areas(*self._count(part)) for part in windows])
+        """`metrics` within each window, one column each."""
+        edges = np.append(starts, len(self._slots))
+        if len(self._each_slot) * len(starts) > max(len(self._slots) // 2, 2**16):  # sorting each is cheaper
+            windows = map(slice, edges, edges[1:])
+            return np.array([ranking_metrics(self._labels[w], self._scores[w]) for w in windows], float).T
+        return np.array(areas(*self._count(edges, self._each_slot).swapaxes(0, 1)))
 
     def tally(self, edges: np.ndarray) -> np.ndarray:
-        """`totals` for each segment between `edges`, with anomalies rounded down to `MAX_LEVELS` scores.
+        """The anomalies (row 0) and normal events (row 1) in each slot, for each segment between `edges`.
 
-        The rounding shapes only the deviations of a bootstrap; the estimate that they surround is exact.
+        Anomalies are rounded down to `MAX_LEVELS` scores. That shapes only the deviations of a bootstrap; the
+        estimate that they surround is exact.
         """
-        anomalies = self.totals[0].cumsum()
-        shares = np.linspace(0, anomalies[-1], MAX_LEVELS + 1)[1:]
-        kept = np.unique(np.searchsorted(anomalies, shares)) if anomalies[-1] else np.zeros(0, int)
-        is_kept = np.zeros(self._n_slots, np.uint16)
-        is_kept[kept] = 1
-        coarse = 2 * is_kept.cumsum(dtype=np.uint16) - is_kept
-        counts = np.zeros((len(edges) - 1, 2, 2 * len(kept) + 1))
-        for row, part in zip(counts, map(slice, edges, edges[1:]), strict=True):
-            _add_counts(self._labels[part], coarse.take(self._slots[part]).astype(np.uint32), row)
-        return counts
+        anomalies = self._totals[0].cumsum()
+        is_kept = np.zeros(len(anomalies), np.uint32)
+        if anomalies[-1]:
+            is_kept[np.searchsorted(anomalies, np.arange(1, MAX_LEVELS + 1) * anomalies[-1] / MAX_LEVELS)] = 1
+        return self._count(edges, 2 * is_kept.cumsum(dtype=np.uint32) - is_kept)
 
-    def _count(self, part: slice) -> np.ndarray:
-        counts = np.zeros((2, self._n_slots))
-        _add_counts(self._labels[part], self._slots[part], counts)
+    def _count(self, edges: ArrayLike, merged: np.ndarray) -> np.ndarray:
+        edges = np.asarray(edges, np.uint64)
+        counts = np.zeros((len(edges) - 1, 2, merged[-1] + 1))
+        _add_counts(self._labels, self._slots, edges, merged, counts)
         return counts
 
 
@@ -82,9 +75,12 @@ def _find_slots(levels: np.ndarray, scores: np.ndarray, slots: np.ndarray) -> No
 
 
 @kernel
-def _add_counts(labels: np.ndarray, slots: np.ndarray, counts: np.ndarray) -> None:
-    for event in range(len(slots)):
-        if labels[event]:
-            counts[0, slots[event] | 1] += 1.0  # down to the next score that is kept
-        else:
-            counts[1, slots[event]] += 1.0
+def _add_counts(
+    labels: np.ndarray, slots: np.ndarray, edges: np.ndarray, merged: np.ndarray, counts: np.ndarray
+) -> None:
+    for segment in range(len(counts)):
+        for event in range(edges[segment], edges[segment + 1]):
+            if labels[event]:
+                counts[segment, 0, merged[slots[event]] | 1] += 1.0  # down to the next score that is kept
+            else:
+                counts[segment, 1, merged[slots[event]]] += 1.0

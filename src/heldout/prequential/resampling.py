@@ -1,7 +1,5 @@
 """How average precision and ROC AUC vary along a stream: block-bootstrap intervals, and curves over time."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -16,20 +14,61 @@ METRICS = ("average_precision", "roc_auc")
 CURVE_POINTS = 20
 
 
-class Plan(NamedTuple):
-    """The resamples that all detectors on a stream share, so that their differences are paired."""
+class Segments:
+    """A stream's labels, cut into the short segments of `heldout.stats.blocks`."""
 
-    block_starts: np.ndarray
-    sizes: np.ndarray
-    n_incidents: int
-    n_episodes: int
-    weights: np.ndarray
-    widening: np.ndarray
+    def __init__(self, labels: np.ndarray) -> None:
+        incidents = runs(labels)
+        episodes = blocks.episodes(*incidents)
+        self.n_incidents, self.n_episodes = len(incidents[0]), len(episodes[0])
+        self.edges = blocks.segment_edges(len(labels), *episodes)
 
-    @property
-    def supported(self) -> bool:
-        """Whether there are enough incidents for an interval."""
-        return blocks.enough(self.sizes, self.n_incidents)
+
+class Resamples:
+    """The resamples that all detectors on a stream share, so that their differences are paired.
+
+    Blocks are long enough for the labels, and for how high each of `tallies` ranks the normal events.
+
+    Attributes:
+        sizes: The anomalies in each block.
+        supported: Whether there are enough incidents for an interval.
+    """
+
+    def __init__(
+        self, segments: Segments, tallies: list[np.ndarray], n_resamples: int, rng: np.random.Generator
+    ) -> None:
+        anomalies = tallies[0][:, 0].sum(axis=1)
+        series = [anomalies]
+        for counts in tallies:
+            normals, anomalies_above = counts[:, 1], counts[:, 0].sum(axis=0).cumsum()
+            series.append(normals @ anomalies_above / np.maximum(normals.sum(axis=1), 1))
+        self._starts = np.arange(0, len(anomalies), max(map(blocks.segments_per_block, series)))
+        self._n_episodes, self.sizes = segments.n_episodes, np.add.reduceat(anomalies, self._starts)
+        self.supported = blocks.enough(self.sizes, segments.n_incidents)
+        if self.supported:
+            self._weights = blocks.unit_weights(len(self._starts), n_resamples, rng)
+            self._widening = blocks.widening(self.sizes, n_resamples, rng)
+
+    def deviations(self, counts: np.ndarray) -> np.ndarray:
+        """How far each resample moves each of `METRICS`, one row a metric."""
+        per_block = np.add.reduceat(counts, self._starts).astype(np.float32)
+        held = self.sizes > 0
+        anomalies, normals = per_block[held, 0].T @ self._weights[held], per_block[:, 1].T @ self._weights
+        values = np.array(areas(anomalies.T, normals.T), float)
+        return (values - values.mean(axis=1, keepdims=True)) * self._widening
+
+    def burst_cost(self, counts: np.ndarray) -> np.ndarray:
+        """What one more burst of top-ranked normal events would cost each of `METRICS`.
+
+        It is as long as an episode or, if longer, as the typical burst that outranks half of the anomalies.
+        """
+        anomalies, normals = counts.sum(axis=0)
+        middle = np.searchsorted(anomalies.cumsum(), anomalies.sum() / 2)
+        bursts = counts[:, 1, : middle + 1].sum(axis=1)
+        surplus = bursts @ bursts / max(bursts.sum(), 1) - bursts.mean()  # 1 if false alarms come one by one
+        before = np.array(areas(anomalies, normals))
+        normals[0] += max(surplus, anomalies.sum() / max(self._n_episodes, 1))
+        return before - areas(anomalies, normals)
 
 
 def block_bootstrap_ci(
@@ -47,7 +86,7 @@ def block_bootstrap_ci(
     `method` is "too few incidents".
     """
     check_resampling(n_resamples, confidence, seed)
-    column = metric_column(metric)
+    column = _metric_column(metric)
     labels, scores = check_scored(labels, scores)
     ranking = Ranking(labels, scores)
     estimate = float(ranking.metrics()[column])
@@ -55,11 +94,12 @@ def block_bootstrap_ci(
         raise InputError(
             f"{metric} is undefined: {labels.sum():,} of the {len(labels):,} events are anomalies."
         )
-    counts = ranking.tally(cut(labels))
-    resamples = plan(labels, [counts], n_resamples, np.random.default_rng([seed, 0]))
-    draws = estimate + deviations(counts, resamples)[:, column] if resamples.supported else None
-    cost = burst_cost(counts, resamples)[column]
-    return blocks.block_test(estimate, draws, resamples.n_episodes, [cost], len(labels), confidence, seed)[0]
+    segments = Segments(labels)
+    counts = ranking.tally(segments.edges)
+    resamples = Resamples(segments, [counts], n_resamples, np.random.default_rng([seed, 0]))
+    draws = estimate + resamples.deviations(counts)[column] if resamples.supported else None
+    cost = resamples.burst_cost(counts)[column]
+    return blocks.block_test(estimate, draws, segments.n_episodes, [cost], len(labels), confidence, seed)[0]
 
 
 def metric_curve(
@@ -69,10 +109,10 @@ def metric_curve(
 
     By default the events are cut into 20 windows.
     """
-    column = metric_column(metric)
+    column = _metric_column(metric)
     labels, scores = check_scored(labels, scores)
     starts = window_starts(len(labels), window)
-    return starts, Ranking(labels, scores).windowed(starts).reshape(-1, 2)[:, column]
+    return starts, Ranking(labels, scores).windowed(starts)[column]
 
 
 def window_starts(n_events: int, window: int | None = None) -> np.ndarray:
@@ -81,50 +121,8 @@ def window_starts(n_events: int, window: int | None = None) -> np.ndarray:
     return np.arange(0, n_events, size)
 
 
-def metric_column(metric: str) -> int:
+def _metric_column(metric: str) -> int:
     """The position of a metric in `METRICS`."""
     if metric not in METRICS:
         raise unknown("metric", metric, METRICS)
     return METRICS.index(metric)
-
-
-def cut(labels: np.ndarray) -> np.ndarray:
-    """The edges of the segments."""
-    return blocks.segment_edges(len(labels), *blocks.episodes(*runs(labels)))
-
-
-def plan(labels: np.ndarray, tallies: list[np.ndarray], n_resamples: int, rng: np.random.Generator) -> Plan:
-    """Blocks long enough for the labels, and for how high each of `tallies` ranks the normal events."""
-    anomalies = tallies[0][:, 0].sum(axis=1)
-    series = [anomalies]
-    for counts in tallies:
-        normals, anomalies_above = counts[:, 1], counts[:, 0].sum(axis=0).cumsum()
-        series.append(normals @ anomalies_above / np.maximum(normals.sum(axis=1), 1))
-    starts = np.arange(0, len(anomalies), max(map(blocks.segments_per_block, series)))
-    sizes = np.add.reduceat(anomalies, starts)
-    weights = blocks.unit_weights(len(starts), n_resamples, rng)
-    incidents = runs(labels)
-    n_incidents, n_episodes = len(incidents[0]), len(blocks.episodes(*incidents)[0])
-    return Plan(starts, sizes, n_incidents, n_episodes, weights, blocks.widening(sizes, n_resamples, rng))
-
-
-def deviations(counts: np.ndarray, plan: Plan) -> np.ndarray:
-    """How far each resample moves each of `METRICS`: one row per resample."""
-    per_block = np.add.reduceat(counts, plan.block_starts)
-    resampled = (plan.weights @ per_block.reshape(len(per_block), -1)).reshape(-1, *counts.shape[1:])
-    values = np.column_stack(areas(resampled[:, 0], resampled[:, 1]))
-    return (values - values.mean(axis=0)) * plan.widening[:, None]
-
-
-def burst_cost(counts: np.ndarray, plan: Plan) -> np.ndarray:
-    """What one more burst of top-ranked normal events would cost each of `METRICS`.
-
-    It is as long as an episode or, if longer, as the typical burst that outranks half of the anomalies.
-    """
-    anomalies, normals = counts.sum(axis=0)
-    middle = np.searchsorted(anomalies.cumsum(), anomalies.sum() / 2)
-    bursts = counts[:, 1, : middle + 1].sum(axis=1)
-    surplus = bursts @ bursts / max(bursts.sum(), 1) - bursts.mean()  # 1 if false alarms come one by one
-    before = np.array(areas(anomalies, normals))
-    normals[0] += max(surplus, anomalies.sum() / max(plan.n_episodes, 1))
-    return before - areas(anomalies, normals)

@@ -19,7 +19,7 @@ MIN_UNITS = 3
 MAX_SEGMENTS = 256
 MIN_BLOCKS = 12
 CLOSE = 1 / 24  # of a long gap; incidents that arrive independently seldom follow each other so soon
-IMAGINED = 0.4  # the weight of an imagined incident or burst, set by simulation; a difference gets half
+IMAGINED = 0.4  # the weight of an imagined incident or burst, set by simulation
 
 
 def episodes(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -62,8 +62,8 @@ def segments_per_block(series: np.ndarray) -> int:
 
 
 def unit_weights(n_units: int, n_resamples: int, rng: np.random.Generator) -> np.ndarray:
-    """One row per resample. Weights are never zero, so every resample holds anomalies (Rubin 1981)."""
-    return rng.standard_exponential((n_resamples, n_units))
+    """One column per resample. Weights are never zero, so every resample holds anomalies (Rubin 1981)."""
+    return rng.standard_exponential((n_units, n_resamples), np.float32) + np.float32(1e-9)
 
 
 def widening(sizes: np.ndarray, n_resamples: int, rng: np.random.Generator) -> np.ndarray:
@@ -76,7 +76,7 @@ def over_units(values: np.ndarray, n_resamples: int, seed: int) -> np.ndarray:
     """Draws of the mean of independent values, such as one for each stream."""
     rng = np.random.default_rng(seed)
     weights = unit_weights(len(values), n_resamples, rng)
-    moves = weights @ (values - values.mean()) / weights.sum(axis=1)
+    moves = (values - values.mean()) @ weights / weights.sum(axis=0)
     return values.mean() + moves * widening(np.ones(len(values)), n_resamples, rng)
 
 
@@ -103,7 +103,9 @@ def block_test(
     floor = 1.0 - len(burst_costs)
     if draws is None or math.isnan(estimate):
         return Interval(estimate, floor, 1.0, TOO_FEW, n_events, confidence), 1.0
-    incident, burst = np.random.default_rng(seed).standard_gamma(IMAGINED / len(burst_costs), (2, len(draws)))
+    rng = np.random.default_rng(seed)
+    incident = rng.standard_gamma(IMAGINED, len(draws))
+    burst = rng.standard_gamma(IMAGINED / len(burst_costs), len(draws))  # either of two may have it
     share = incident / (n_episodes + incident)
     lower = (draws - burst * burst_costs[0]) * (1 - share) + floor * share
     upper = (draws + burst * sum(burst_costs[1:])) * (1 - share) + share
