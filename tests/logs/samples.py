@@ -1,4 +1,4 @@
-"""One made-up conversation, written by hand in each format.
+"""One made-up conversation in each format.
 
 The user asks REQUEST; the agent calls find_order, is told "shipped", calls refund, and answers.
 """
@@ -122,6 +122,33 @@ def chat_exchanges(request=REQUEST):
             "response": {"choices": [{"message": answer}], "usage": usage},
         }
         for prompt, answer in turns(chat(request))
+    ]
+
+
+def batch():
+    """The lines of the output file, out of order, then those of the input file."""
+    numbered = [(f"request-{n}", record) for n, record in enumerate(chat_exchanges())]
+    replies = [
+        {"custom_id": name, "response": {"body": r["response"]}, "error": None} for name, r in numbered
+    ]
+    return replies[::-1] + [{"custom_id": name, "body": r["request"]} for name, r in numbered]
+
+
+def anthropic_batch():
+    prompt, answer = turns(anthropic())[-1]
+    return [
+        {"custom_id": "a", "params": {"messages": prompt, "tools": ANTHROPIC_TOOLS}},
+        {"custom_id": "a", "result": {"type": "succeeded", "message": {"type": "message", **answer}}},
+    ]
+
+
+def bedrock():
+    return [
+        {
+            "input": {"inputBodyJson": {"messages": prompt, "tools": ANTHROPIC_TOOLS}},
+            "output": {"outputBodyJson": {"type": "message", **answer}},
+        }
+        for prompt, answer in turns(anthropic())
     ]
 
 
@@ -381,6 +408,22 @@ def samples():
         ),
         "chat legacy": ("openai_chat", [{"messages": legacy_chat(), "functions": FUNCTIONS}], True),
         "chat exchanges": ("openai_chat", chat_exchanges(), True),
+        "chat bodies in turn": ("openai_chat", [body for r in chat_exchanges() for body in r.values()], True),
+        "chat input and output": (
+            "openai_chat",
+            [{"input": r["request"], "output": r["response"]} for r in chat_exchanges()],
+            True,
+        ),
+        "chat batch": ("openai_chat", batch(), True),
+        "anthropic batch": ("anthropic", anthropic_batch(), True),
+        "bedrock": ("anthropic", bedrock(), True),
+        "codex": ("openai_responses", [{"type": "response_item", "payload": m} for m in responses()], False),
+        "langgraph values": ("langchain", [{"messages": langchain()[:n]} for n in range(1, 7)], False),
+        "langgraph snapshots": (
+            "langchain",
+            [[[h["values"], [], {"configurable": h["checkpoint"]}, {}, None, None, []] for h in history]],
+            False,
+        ),
         "chat streamed": ("openai_chat", streamed_chat(), True),
         "responses": ("openai_responses", [{"input": responses(), "tools": RESPONSES_TOOLS}], True),
         "responses body": (

@@ -1,7 +1,8 @@
 """Logs of single requests, each repeating the conversation so far, joined into runs."""
 
 import math
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
@@ -22,6 +23,8 @@ class Exchange(Struct):
         id: The answer's id.
         previous: The id of the answer that it continues, where the provider keeps the history.
         thread: Set where the run is a snapshot of this thread, of which only the longest is kept.
+        reply: Whether the record holds the answer alone, and another the request.
+        batch_id: What ties a request and its reply together in a batch.
     """
 
     run: Trajectory
@@ -29,6 +32,37 @@ class Exchange(Struct):
     id: str = ""
     previous: str = ""
     thread: str = ""
+    reply: bool = False
+    batch_id: str = ""
+
+
+def pair_replies(exchanges: list[Exchange], skip: Callable[[str, str], None]) -> list[Exchange]:
+    """The exchanges, with each lone reply added to the request of its batch id or, without ids, the one before."""
+    ids = Counter((exchange.batch_id, exchange.reply) for exchange in exchanges)
+    requests = {exchange.batch_id: exchange for exchange in exchanges if not exchange.reply}
+    latest, unanswered = None, 0
+    for exchange in exchanges:
+        name = exchange.batch_id
+        if not exchange.reply:
+            if not name and exchange.asked == len(exchange.run.steps):
+                # With two calls under way, order no longer tells whose reply comes next.
+                latest, unanswered = None if unanswered else exchange, unanswered + 1
+            continue
+        if request := (ids[name, False] == ids[name, True] == 1 and requests[name]) if name else latest:
+            _answer(request, exchange)
+        else:
+            several = ids[name, False] if name else unanswered
+            cause = "it could answer several requests" if several else "its request is not in the logs"
+            skip(exchange.run.source, f"it is a response alone, and {cause}")
+        if not name:
+            latest, unanswered = None, max(0, unanswered - 1)
+    return [exchange for exchange in exchanges if not exchange.reply]
+
+
+def _answer(request: Exchange, reply: Exchange) -> None:
+    request.run.steps += reply.run.steps
+    request.run.cost_usd, request.id = total([request.run.cost_usd, reply.run.cost_usd]), reply.id
+    request.run.timestamp = request.run.timestamp or reply.run.timestamp
 
 
 def join_exchanges(exchanges: list[Exchange]) -> Iterator[Trajectory]:

@@ -1,5 +1,6 @@
 """The log files under a path."""
 
+# ruff: noqa: PTH  (with one run a file, Path objects for every folder took a fifth of the time)
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,29 +23,31 @@ class FileFinder:
         """`path` itself, whatever its name, or the JSON files in and below that folder, in sorted order."""
         if not path.exists():
             raise InputError(f"There is no file or folder {path}.")
-        for file in self._walk(path) if path.is_dir() else [path]:
-            if self._is_new(file):
-                yield file
-            else:
-                self._skip(str(file), "it was read already, under this or another name", "file")
+        if path.is_dir():
+            yield from self._walk(str(path))
+        elif self._is_new(str(path)):
+            yield path
 
-    def _walk(self, top: Path) -> Iterator[Path]:
+    def _walk(self, top: str) -> Iterator[Path]:
         for folder, folders, names in os.walk(top, onerror=self._unlisted, followlinks=True):
-            visible = sorted(name for name in folders if name[0] != ".")
-            folders[:] = visible if self._is_new(Path(folder)) else []
+            folders[:] = sorted(name for name in folders if name[0] != ".")
+            if folders and not self._is_new(folder, quietly=True):  # a link can lead in a circle
+                folders.clear()
             for name in sorted(names):
-                file = Path(folder, name)
-                if name.lower().endswith(_SUFFIXES) and name[0] != "." and file.is_file():
-                    yield file
-                else:
-                    self._skip(str(file), NOT_JSON, "file")
+                file = os.path.join(folder, name)
+                if not (name.lower().endswith(_SUFFIXES) and name[0] != "." and os.path.isfile(file)):
+                    self._skip(file, NOT_JSON, "file")
+                elif self._is_new(file):
+                    yield Path(file)
 
     def _unlisted(self, error: OSError) -> None:
         self._skip(error.filename, f"it cannot be listed: {error.strerror}", "file")
 
-    def _is_new(self, path: Path) -> bool:
-        status = path.stat()
+    def _is_new(self, path: str, quietly: bool = False) -> bool:
+        status = os.stat(path)
         identity = (status.st_dev, status.st_ino or os.path.realpath(path))
         new = identity not in self._seen
         self._seen.add(identity)
+        if not (new or quietly):
+            self._skip(path, "it was read already, under this or another name", "file")
         return new

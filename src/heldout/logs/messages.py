@@ -25,15 +25,8 @@ _ROLES: dict[Any, Role] = {
     "function": "tool",
     "ipython": "tool",
 }
-_DETAILS = {
-    "additional_kwargs",
-    "function_call",
-    "toolCalls",
-    "cost",
-    "usage",
-    "usage_metadata",
-    "response_metadata",
-}
+_USAGE_KEYS = ("usage", "usage_metadata", "response_metadata")
+_DETAILS = {"additional_kwargs", "function_call", "toolCalls", "cost", *_USAGE_KEYS}
 _SILENT_ITEMS = re.compile(r"reasoning|item_reference|compaction|remove|mcp_list_tools|mcp_approval_\w+")
 
 
@@ -58,7 +51,13 @@ def to_steps(messages: Any) -> list[Step]:
     if isinstance(messages, dict) or not hasattr(messages, "__iter__"):
         raise InputError(f"The messages must be a list, not {type(messages).__name__}.")
     steps: list[Step] = []
+    users_call = False  # in tau2-bench users call tools of their own, whose results the agent never sees
     for position, message in enumerate(messages, 1):
+        if type(message) is dict:
+            role = message.get("role")
+            users_call = users_call if role == "tool" else role == "user" and bool(message.get("tool_calls"))
+            if users_call and (role == "tool" or not message.get("content")):
+                continue
         try:
             _add(steps, message)
         except InputError as error:
@@ -82,15 +81,19 @@ def is_message(value: Any) -> bool:
 
 
 def name_results(steps: list[Step]) -> None:
-    """Name each result after the call with its id or, without ids, the oldest call still unanswered."""
+    """Name each result after the call with its id, else the first unanswered one of the last turn."""
     waiting: dict[object, str] = {}
+    earlier: dict[object, str] = {}
     for step in steps:
         if step.calls:
+            earlier |= waiting
             waiting = {call.id or position: call.name for position, call in enumerate(step.calls)}
-        elif step.role == "tool" and waiting:
+        elif step.role == "tool":
             if step.call_id in waiting:
                 step.name = waiting.pop(step.call_id)
-            elif step.name is None:
+            elif step.call_id in earlier:
+                step.name = earlier.pop(step.call_id)
+            elif step.name is None and waiting:
                 step.name = waiting.pop(next(iter(waiting)))
 
 
@@ -115,8 +118,7 @@ def _add(steps: list[Step], message: Any) -> None:
     elif role == "assistant":
         _add_turn(steps, message, content)
     elif type(content) is str:
-        if content or not message.get("tool_calls"):  # in tau2-bench, users call tools of their own
-            steps.append(Step(role, content))
+        steps.append(Step(role, content))
     else:
         _add_blocks(steps, role, content)
 
@@ -163,14 +165,21 @@ def _add_turn(steps: list[Step], message: Record, content: Any) -> None:
     calls = message.get("tool_calls")
     if not _DETAILS.isdisjoint(message):
         calls = calls or _other_calls(message.get("additional_kwargs") or message)
-        usage = message.get("usage") or message.get("usage_metadata") or message.get("response_metadata")
+        usage = next(filter(None, map(message.get, _USAGE_KEYS)), None)
         if isinstance(usage, dict):
             usage = first(usage, "token_usage", "usage") or usage
             steps[start].input_tokens, steps[start].output_tokens = tokens(usage)
         steps[start].cost_usd = number(message.get("cost"))
-    # LangChain repeats in tool_calls what the content blocks already hold.
-    if calls and (type(content) is str or not any(step.calls for step in steps[start:])):
-        steps[-1].calls = tuple(map(tool_call, calls if type(calls) is list else parsed(calls)))
+    if calls:
+        listed = tuple(map(tool_call, calls if type(calls) is list else parsed(calls)))
+        if type(content) is not str:
+            # LangChain lists the calls that its blocks hold, except those that the provider ran itself.
+            names = {call.name for call in listed}
+            for step in steps[start:]:
+                step.calls = tuple(call for call in step.calls if call.name not in names)
+            if steps[-1].role != "assistant":
+                steps.append(Step("assistant"))
+        steps[-1].calls += listed
 
 
 def _other_calls(message: Record) -> Any:

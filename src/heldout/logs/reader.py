@@ -16,13 +16,14 @@ from heldout.logs.adapters.format import Format, Piece, conversation
 from heldout.logs.adapters.registry import FORMATS, detect, wrapped_records
 from heldout.logs.catalog import Catalog, found_catalogs, given_catalogs, offer_tools
 from heldout.logs.collection import NOT_A_LOG, NOT_JSON, Logs, Skipped, describe_skipped
-from heldout.logs.exchanges import Exchange, join_exchanges
+from heldout.logs.exchanges import Exchange, join_exchanges, pair_replies
 from heldout.logs.finish import Finisher, checked
 from heldout.logs.folders import FileFinder
-from heldout.logs.records import Records, conversations, list_records, read_records
+from heldout.logs.records import Records, list_records, read_records
 from heldout.logs.secrets import mask_text
 from heldout.logs.spans import Span, join_spans
 from heldout.logs.tasks import group_tasks
+from heldout.logs.threads import conversations
 from heldout.logs.trajectory import Trajectory
 from heldout.logs.values import MALFORMED, Record
 
@@ -92,6 +93,8 @@ def read_logs(
         run.timestamp = None
     catalogs = [c._replace(tools=reader.finisher.shared_tools(c.tools)) for c in given or reader.catalogs]
     notes += offer_tools(runs, catalogs, given is not None) + group_tasks(runs)
+    if reader.superseded:
+        notes.append(f"Records left out because the next repeats and continues them: {reader.superseded:,}.")
     if masked := reader.finisher.masked:
         notes.append(f"Messages in which passwords, keys or tokens were masked: {masked:,}.")
     earlier = path if isinstance(path, Logs) else Logs()
@@ -127,6 +130,8 @@ class _Reader:
         self.skipped: list[Skipped] = []
         self.catalogs: list[Catalog] = []
         self._runs: list[Trajectory] = []
+        self._latest: Trajectory | None = None  # if it could be an earlier state of the next run
+        self.superseded = 0
         self._exchanges: list[Exchange] = []
         self._traces: dict[str, list[Span]] = defaultdict(list)
         self._finder = FileFinder(self.skip)
@@ -171,7 +176,8 @@ class _Reader:
                 self._take(exchange, place, spans[0].facts.format, None)
             else:
                 self.skip(place, "no span records a model's messages or a tool call")
-        whole = {id(run) for run in join_exchanges(self._exchanges) if self._finish(run)}
+        requests = pair_replies(self._exchanges, self.skip)
+        whole = {id(run) for run in join_exchanges(requests) if self._finish(run)}
         parts = {id(exchange.run) for exchange in self._exchanges} - whole
         return [run for run in self._runs if id(run) not in parts]
 
@@ -238,7 +244,12 @@ class _Reader:
         if isinstance(piece, Trajectory):
             piece.source, piece.format = place, format
             if self._finish(piece):
+                if self._latest and self._runs[-1] is self._latest and _continues(piece, self._latest):
+                    self._runs.pop()
+                    self.superseded += 1
                 self._runs.append(piece)
+                # A run with an outcome is complete, and so is one that the user made.
+                self._latest = piece if piece.success is None and not self._raw and file else None
         elif isinstance(piece, Exchange):
             piece.run.source, piece.run.format = place, format
             self._exchanges.append(piece)
@@ -254,6 +265,12 @@ class _Reader:
             self.skip(run.source, str(error))
             return False
         return True
+
+
+def _continues(run: Trajectory, earlier: Trajectory) -> bool:
+    """Whether `earlier` is `run` as it stood some steps before, as in a log of the state after each step."""
+    size = len(earlier.steps)
+    return size < len(run.steps) and run.task_id == earlier.task_id and run.steps[:size] == earlier.steps
 
 
 def _reason(error: Exception, format: Format) -> str:

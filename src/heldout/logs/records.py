@@ -14,14 +14,13 @@ import msgspec
 
 from heldout.base.errors import InputError
 from heldout.logs.messages import is_message
-from heldout.logs.values import Record, decode, first
+from heldout.logs.values import decode
 
 MAX_VALUE_BYTES = 2**30
 MAX_EXPANSION = 250
 FREE_EXPANSION_BYTES = 2**26
 _HOPELESS_LINES = 100
 _OPENS_DOCUMENT = re.compile(rb'\[\s*[{\["]|\{\n\s*"')
-_THREAD_KEYS = ("run_id", "session_id", "sessionId", "conversation_id", "thread_id", "task_id", "trial")
 
 Skip = Callable[[str, str, str], None]  # place, reason, unit
 Records = Iterator[tuple[str, Any]]  # place, record
@@ -140,27 +139,6 @@ def list_records(place: str, items: Iterable[Any]) -> Records:
             yield f"{place}, item {number}", item
     if not number:  # to be counted as skipped
         yield place, []
-
-
-def conversations(records: Records) -> Records:
-    """The same records, with bare messages, in lists or on lines of their own, gathered by conversation."""
-    threads: dict[str, tuple[str, Record]] = {}
-    for place, record in records:
-        if isinstance(record, list) and record and is_message(record[0]):
-            if first(record[0], *_THREAD_KEYS) is None:
-                yield place, {"messages": record}
-            else:
-                yield from conversations((place, message) for message in record)
-        elif isinstance(record, dict) and "messages" not in record and is_message(record):
-            thread = repr([record.get(key) for key in _THREAD_KEYS])
-            _, whole = threads.setdefault(
-                thread, (place, {"messages": [], "timestamp": record.get("timestamp")})
-            )
-            whole["messages"].append(record)
-            whole.update({key: record[key] for key in ("task_id", "success", "tools") if key in record})
-        else:
-            yield place, record
-    yield from threads.values()
 
 
 def _reason(error: Exception, with_line: bool = True) -> str:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from heldout.logs.exchanges import Exchange
 from heldout.logs.trajectory import Step, Tool, ToolCall, Trajectory
@@ -44,11 +43,32 @@ def join_spans(spans: list[Span]) -> Exchange | None:
     """A trace as one exchange, or None if it has neither a model's messages nor a tool call."""
     spans = sorted({span.id or id(span): span for span in spans}.values(), key=lambda s: (s.start, s.end))
     active = _innermost(spans)
-    if not active:  # an export of outermost spans alone may still hold the graph's final messages
-        whole = next((span for span in spans if span.answer), None)
-        if whole is None:
-            return None
-        return Exchange(replace(whole.facts, steps=whole.answer, timestamp=whole.start or None), 0)
+    if active:
+        steps, asked = _in_order(active)
+    else:  # an export of outermost spans alone may still hold the graph's final messages
+        steps, asked = next((span.answer for span in spans if span.answer), []), 0
+    if not steps:
+        return None
+    if not any(step.role == "user" for step in steps):
+        request = next((span.prompt for span in spans if span.kind == "other" and span.prompt), [])
+        steps, asked = [step for step in request if step.role in ("system", "user")] + steps, 0
+    ids = {span.id for span in spans if span.id}
+    outermost = [span.facts for span in spans if span.parent not in ids and not span.call]
+    run = Trajectory(
+        task_id=next((span.facts.task_id for span in spans if span.facts.task_id), ""),
+        domain=next((span.facts.domain for span in spans if span.facts.domain), ""),
+        steps=steps,
+        success=next((fact.success for fact in outermost if fact.success is not None), None),
+        tools=next((span.tools for span in (*active, *spans) if span.tools), ()),
+        model=next((span.facts.model for span in active or spans if span.facts.model), ""),
+        timestamp=next((span.start for span in spans if span.start), None),
+        cost_usd=total(span.cost_usd for span in active),
+    )
+    return Exchange(run, asked)
+
+
+def _in_order(active: list[Span]) -> tuple[list[Step], int]:
+    """The steps of these calls of models and tools, and how many of them were the first prompt."""
     # A result enters when its span ends, after the steps of any agent that ran inside the tool.
     events = [(span.start, span.end, order, False) for order, span in enumerate(active)]
     events += [(span.end, span.end, order, True) for order, span in enumerate(active) if span.call]
@@ -61,23 +81,7 @@ def join_spans(spans: list[Span]) -> Exchange | None:
             timeline.add_result(span)
         else:
             timeline.add_call(span, span.call)
-    steps, asked = timeline.steps, timeline.asked
-    if not any(step.role == "user" for step in steps):
-        request = next((span.prompt for span in spans if span.kind == "other" and span.prompt), [])
-        steps, asked = [step for step in request if step.role in ("system", "user")] + steps, 0
-    facts = [span.facts for span in spans]
-    ids = {span.id for span in spans if span.id}
-    outermost = [span.facts for span in spans if span.parent not in ids and not span.call]
-    run = Trajectory(
-        task_id=next((fact.task_id for fact in facts if fact.task_id), ""),
-        steps=steps,
-        success=next((fact.success for fact in outermost if fact.success is not None), None),
-        tools=next((span.tools for span in (*active, *spans) if span.tools), ()),
-        model=next((span.facts.model for span in active if span.facts.model), ""),
-        timestamp=next((span.start for span in spans if span.start), None),
-        cost_usd=total(span.cost_usd for span in active),
-    )
-    return Exchange(run, asked)
+    return timeline.steps, timeline.asked
 
 
 def _innermost(spans: list[Span]) -> list[Span]:

@@ -71,7 +71,7 @@ def _from_record(record: Record) -> Iterator[Tool]:
     elif isinstance(kind := record.get("type"), str):
         if kind == "function":
             raise InputError("a tool definition has no name")
-        if kind != "mcp":  # a hosted tool, named as its calls are
+        if not kind.startswith("mcp"):  # a hosted tool, named as its calls are
             yield Tool(kind.partition("_preview")[0].partition("_20")[0].removesuffix("_use"))
     else:
         for key, entry in record.items():

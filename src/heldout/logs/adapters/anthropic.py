@@ -2,20 +2,21 @@
 
 from typing import Any
 
-from heldout.logs.adapters.format import Format, bodies, events, messages_of, read_exchange
+from heldout.logs.adapters.format import Format, messages_of
+from heldout.logs.adapters.requests import bodies, events, read_exchange
 from heldout.logs.values import Record
 
 
 def _matches(record: Record) -> bool:
     request, response = bodies(record)
     messages = messages_of(request)
-    if messages is None:
+    if messages is None and request is not None:
         return False
     if isinstance(response, dict) and "error" not in response:
         return response.get("type") == "message" or "stop_reason" in response
     if isinstance(response, str | list):
         return any(event.get("type") == "message_start" for event in events(response))
-    contents = ((m.get("message") or m).get("content") for m in messages if isinstance(m, dict))
+    contents = ((m.get("message") or m).get("content") for m in messages or () if isinstance(m, dict))
     blocks = (block for content in contents if isinstance(content, list) for block in content)
     return any(isinstance(block, dict) and block.get("type") == "tool_use" for block in blocks)
 

@@ -1,65 +1,63 @@
-"""Langfuse: traces downloaded from its interface or API, and rows of observations from its exports."""
+"""Langfuse: traces downloaded from its interface or API, and the rows of its exports."""
 
+import contextlib
 from collections.abc import Iterator
 from typing import Any
 
 from heldout.logs.adapters.attributes import describe
-from heldout.logs.adapters.format import Format, Piece, facts
+from heldout.logs.adapters.format import Format, Piece, facts, messages_of, steps_of
 from heldout.logs.spans import Span
 from heldout.logs.trajectory import Trajectory
-from heldout.logs.values import Record, first, identifier, number, parsed, seconds, tokens, total
+from heldout.logs.values import MALFORMED, Record, first, identifier, number, parsed, seconds, tokens, total
 
-_TYPES = (
-    "GENERATION",
-    "SPAN",
-    "EVENT",
-    "AGENT",
-    "TOOL",
-    "CHAIN",
-    "RETRIEVER",
-    "EVALUATOR",
-    "EMBEDDING",
-    "GUARDRAIL",
-)
+_TYPES = "GENERATION SPAN EVENT AGENT TOOL CHAIN RETRIEVER EVALUATOR EMBEDDING GUARDRAIL".split()  # noqa: SIM905
 
 
-def _is_observation(value: Any) -> bool:
-    return (
-        isinstance(value, dict)
-        and value.get("type") in _TYPES
-        and ("traceId" in value or "trace_id" in value)
-    )
-
-
-def _traces(record: Record) -> Iterator[tuple[Record, list[Record]]]:
-    """Each trace's own fields, with its observations."""
-    if _is_observation(record):
-        yield {}, [record]
+def _traces(record: Record) -> Iterator[tuple[str, Record, list[Record]]]:
+    """The id of each trace, with those of its own fields and observations that the record has."""
+    owner = identifier(first(record, "traceId", "trace_id"))
+    if ("traceId" in record or "trace_id" in record) and record.get("type") in _TYPES:
+        yield owner, {}, [record]
+    elif owner and "name" in record and first(record, "dataType", "data_type"):
+        yield owner, {"scores": [record]}, []
     elif isinstance(record.get("data"), list):  # a page of the API
         for item in record["data"]:
             yield from _traces(item) if isinstance(item, dict) else ()
     else:
         trace = record["trace"] if isinstance(record.get("trace"), dict) else record
-        observations = record.get("observations") or trace.get("observations")
-        if isinstance(observations, list) and any(
-            isinstance(o, dict) and o.get("type") in _TYPES for o in observations
-        ):
-            yield trace, observations
+        listed = record.get("observations") or trace.get("observations")
+        if isinstance(listed, list) and any(isinstance(o, dict) and o.get("type") in _TYPES for o in listed):
+            yield identifier(trace.get("id") or first(listed[0], "traceId", "trace_id")), trace, listed
+        elif "htmlPath" in trace or (
+            "bookmarked" in trace and "public" in trace
+        ):  # a row of the traces alone
+            yield identifier(trace.get("id")), trace, []
 
 
 def _read(record: Record) -> Iterator[Piece]:
-    for trace, observations in _traces(record):
-        name = identifier(trace.get("id") or first(observations[0], "traceId", "trace_id"))
+    for name, trace, observations in _traces(record):
         if trace:
-            start = seconds(trace.get("timestamp")) or 0.0
-            root = Span(name, "", "", "other", start, start, Trajectory())
-            describe(root, "", {"input": trace.get("input"), "metadata": trace.get("metadata")}, False)
-            scores = [score for score in trace.get("scores") or () if isinstance(score, dict)]
-            judged = facts({str(score.get("name")): score.get("value") for score in scores}).success
-            root.facts.success = root.facts.success if judged is None else judged
-            yield root
+            yield _root(name, trace)
         for observation in observations:
             yield _span(name, observation)
+
+
+def _root(name: str, trace: Record) -> Span:
+    start = seconds(trace.get("timestamp")) or 0.0
+    root = Span(name, "", "", "other", start, start, Trajectory())
+    describe(root, "", {"input": trace.get("input"), "metadata": trace.get("metadata")}, False)
+    scores = [score for score in trace.get("scores") or () if isinstance(score, dict)]
+    judged = facts({str(score.get("name")): _score(score) for score in scores}).success
+    root.facts.success = root.facts.success if judged is None else judged
+    if messages_of(output := parsed(trace.get("output"))):
+        with contextlib.suppress(*MALFORMED):  # it is needed only where the observations are missing
+            root.answer = steps_of(output)
+    return root
+
+
+def _score(score: Record) -> Any:
+    """The number of a categorical score says nothing: its text does."""
+    return first(score, "stringValue", "string_value") or score.get("value")
 
 
 def _span(trace: str, observation: Record) -> Span:

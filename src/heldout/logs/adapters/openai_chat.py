@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from heldout.logs.adapters.format import Format, bodies, events, messages_of, read_exchange
+from heldout.logs.adapters.format import Format, messages_of
+from heldout.logs.adapters.requests import bodies, events, read_exchange
 from heldout.logs.values import Record
 
 
@@ -26,8 +27,9 @@ def _assembled(chunks: list[Record]) -> tuple[list[Any], Record]:
     return ([message], chunks[-1]) if chunks else ([], {})
 
 
-FORMAT = Format(
-    "openai_chat",
-    lambda record: messages_of(bodies(record)[0]) is not None,
-    lambda record: read_exchange(record, _answer),
-)
+def _matches(record: Record) -> bool:
+    request, _ = bodies(record)
+    return request is None or messages_of(request) is not None
+
+
+FORMAT = Format("openai_chat", _matches, lambda record: read_exchange(record, _answer))

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from heldout.logs.adapters.format import Format, Piece, bodies, events, messages_of, read_exchange
+from heldout.logs.adapters.format import Format, Piece, messages_of
+from heldout.logs.adapters.requests import bodies, events, read_exchange
 from heldout.logs.exchanges import Exchange
 from heldout.logs.tools import to_tools
 from heldout.logs.values import Record
@@ -11,9 +12,12 @@ from heldout.logs.values import Record
 
 def _matches(record: Record) -> bool:
     request, response = bodies(record)
+    if request is None:
+        return "output" in response
     items = messages_of(request)
     if items is None:
-        return "input" in request and not _body(response).keys().isdisjoint(("output", "error"))
+        answered = not _body(response).keys().isdisjoint(("output", "error"))
+        return "input" in request and (answered or "custom_id" in record)
     if "input" in request and "messages" not in request:
         return "choices" not in _body(response)
     return any(isinstance(item, dict) and "call_id" in item and "role" not in item for item in items)

@@ -1,11 +1,14 @@
 """tau2-bench results. Of a task, only the ticket of a run without a user reaches the steps."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from heldout.base.errors import InputError
 from heldout.logs.adapters.format import Format, Piece, conversation
+from heldout.logs.records import read_records
 from heldout.logs.trajectory import Step
 from heldout.logs.values import Record, identifier, number, outcome, seconds
 
@@ -16,24 +19,37 @@ def _matches(record: Record) -> bool:
 
 def _split(record: Record, path: Path | None) -> Iterator[Record]:
     if "simulations" not in record:
-        yield record
-        return
+        record = {**_results_beside(path), "simulations": [record]}
     info = record.get("info") or {}
     environment = info.get("environment_info") or {}
     shared = {
         # "telecom-workflow" has the tasks of "telecom", under another wording of the policy.
         "domain": identifier(environment.get("domain_name")).removesuffix("-workflow"),
-        "system": environment.get("policy"),
         "tools": environment.get("tool_defs"),
         "model": (info.get("agent_info") or {}).get("llm"),
     }
     tasks = {identifier(task.get("id")): task for task in record.get("tasks") or ()}
     runs = [run if isinstance(run, dict) else {} for run in record["simulations"]]
-    renumbered = _renumbered(runs, tasks)
+    renumbered = _renumbered(runs, tasks) if len(runs) > 1 else {}
     for run in runs:
         name = identifier(run.get("task_id"))
         ticket = tasks.get(renumbered.get(name, name), {}).get("ticket")
-        yield {**shared, **run, "ticket": ticket, "graded_as": renumbered.get(name, "")}
+        system = run.get("policy") or environment.get("policy")
+        known = {key: value for key, value in {**shared, "system": system, "ticket": ticket}.items() if value}
+        yield {**known, **run, "graded_as": renumbered.get(name, "")}
+
+
+def _results_beside(path: Path | None) -> Record:
+    """Results saved as a folder keep their domain and tickets in a file beside the folder of simulations."""
+    if path is None or path.absolute().parent.name != "simulations":
+        return {}
+    results = path.absolute().parent.with_name("results.json")
+    return _load(results, results.stat().st_mtime_ns) if results.is_file() else {}
+
+
+@functools.lru_cache(maxsize=1)
+def _load(path: Path, modified: int) -> Record:
+    return dict(next(read_records(path, lambda *skipped: None), ("", {}))[1])
 
 
 def _renumbered(runs: list[Record], tasks: dict[str, Record]) -> dict[str, str]:
@@ -64,6 +80,8 @@ def _checks(actions: list[Record], facts: list[Any]) -> str:
 
 
 def _read(record: Record) -> Iterator[Piece]:
+    if record.get("ticks") and record.get("messages") is None:
+        raise InputError("it is a voice simulation, with ticks in place of messages")
     run = conversation(record)
     run.success = bool(outcome((record.get("reward_info") or {}).get("reward")))  # a crashed run has none
     run.cost_usd = number(record.get("agent_cost"))
