@@ -4,46 +4,45 @@ import numpy as np
 
 
 def surprises(values):
-    levels, distances = np.zeros(4), np.zeros((4, 2049))
-    tracks, means, peaks, found = [], [], [], []
-    centre, usual, power = 0, np.ones(12), np.ones(12)
-
-    def sizes(row):
-        return np.concatenate([row[:4] - centre, row[4:8] + centre, row[8:]])
-
+    """For each value, the surprises of the three views and its rarity."""
+    smoothed, shapes = np.zeros(5), np.zeros((2, 2049))
+    states, tracks, peaks, found = np.zeros((len(values), 5)), [], [], []
+    usual, extent = np.zeros(5), 0
     for index, value in enumerate(values):
-        levels += (value - levels) / np.minimum([1, 3, 10, 30], index + 1)
         gaps, nearest = np.abs(value - values[:index][::-1][:2048]), []
-        for row, span in zip(distances, (3, 10, 30, 100), strict=True):
+        step = gaps[0] if index else 0
+        smoothed += ([value] * 3 + [step] * 2 - smoothed) / np.minimum([1, 8, 64, 8, 64], index + 1)
+        states[index] = smoothed
+        earlier = states[max(index - 4096, 0) : max(index - 15, 0)]
+        nearest.append(np.abs(earlier - smoothed).max(axis=1).min() if len(earlier) else 0)
+        for row, span in zip(shapes, (16, 128), strict=True):
             row[: len(gaps)] += (gaps - row[: len(gaps)]) / span
             row[len(gaps)] = row[len(gaps) - 1]
-            nearest.append(row[min(max(span, 8), len(gaps) // 2) : len(gaps)].min() if index else 0)
-        tracks.append(np.concatenate([levels, -levels, nearest]))
-        ratios = np.minimum((np.maximum(sizes(tracks[-1]), 0) / usual) ** power, 50)
-        found.append(np.sqrt((ratios**2).sum() / 8) if index >= 64 else 0)
+            nearest.append(row[min(span, len(gaps) // 2) : len(gaps)].min() if index else 0)
+        tracks.append([value, -value, *nearest])
+        sizes = np.array([*nearest, abs(value - (usual[0] - usual[1]) / 2)])
+        scales = np.array([*usual[2:], (usual[0] + usual[1]) / 2]) + 0.02 * extent
+        found.append(np.minimum(sizes / scales, 50) if index >= 64 else np.zeros(4))
         if index % 32 == 31:
-            block = values[index - 31 : index + 1]
-            means.append(block.mean())
             peaks.append(np.max(tracks[-32:], axis=0))
-            centre = np.median(means[-128:])
-            usual, typical = (sizes(np.quantile(peaks[-128:], share, axis=0)) for share in (0.8, 0.5))
-            extent = max(usual[0], 0) + max(usual[4], 0)
-            usual, typical = np.maximum([usual, typical], extent * np.repeat([0.1, 0.1, 0.001], 4))
-            power = 0.8 / (0.3 + np.log(usual / typical))
-            reach = 4 * max(extent, np.ptp(block))
-            levels, distances = np.clip(levels, value - reach, value + reach), np.minimum(distances, reach)
+            usual, common, highest = np.quantile(peaks[-256:], [0.7, 0.9, 1], axis=0)
+            extent = min(highest[:2].sum(), 6 * common[:2].sum())
+            reach, centres = max(extent, peaks[-1][:2].sum()), np.array([value] * 3 + [0] * 2)
+            smoothed, shapes = np.clip(smoothed, centres - reach, centres + reach), np.minimum(shapes, reach)
     return np.array(found)
 
 
 def auto_series(rows):
-    scores, habit, echo, last, last_surprise = [], 0, 0, 0, 0
-    for index, surprise in enumerate(np.mean([surprises(column) ** 4 for column in rows.T], axis=0) ** 0.25):
-        bar, soon = np.exp(habit), index - last <= 30
-        high = index >= 128 and surprise > bar
-        if high and surprise > (3 * last_surprise if soon else echo):
-            scores.append(1 - bar / surprise / 2)
-            habit, last, last_surprise = habit + 0.1 * (not soon), index, surprise
-        else:
-            scores.append(surprise / (1 + surprise) / 2)
-        echo, habit = max(echo, 1.2 * surprise * high) * 0.98, habit * (1 - 1 / 4096)
+    powers = np.mean([surprises(column) ** 4 for column in rows.T], axis=0)
+    scores, habit, echo, last = [], 0, 0, 0
+    for index, (*views, rarity) in enumerate(powers):
+        surprise, rank = sum(views) ** 0.25, (sum(views) + rarity / 3**4) ** 0.25
+        bar = 0.9 * (1 + habit)
+        new = surprise > max(bar, echo)
+        scores.append(1 - bar / surprise / 2 if new and index >= 128 else rank / (1 + rank) / 2)
+        if new:
+            habit, echo, last = habit + 0.15 * (index >= 128), 2 * surprise, surprise
+        elif surprise > bar:
+            echo = max(echo, min(1.2 * surprise, 2 * last))
+        echo, habit = echo * (1 - 1 / 64), habit * (1 - 1 / 8192)
     return scores

@@ -7,15 +7,15 @@ from heldout.detectors.core.base import Detector
 from heldout.detectors.core.events import Names
 from heldout.detectors.core.rng import resolve_seed
 from heldout.detectors.core.state import State
-from heldout.detectors.series import views
+from heldout.detectors.series.novelty import BLOCK, BLOCKS, learn, new_novelty, novelty, rarity
 
-WARMUP = 4 * views.BLOCK
-# An alarm needs a surprise above a bar that starts at 1. Each alarm raises the bar by a share, which fades.
-HABIT, HABIT_MEMORY = 0.1, views.BLOCK * views.BLOCKS
-# It must also beat the fading echo of earlier surprises, so that a long incident seldom alarms again.
-ECHO, ECHO_MEMORY = 1.2, 50
-# In the first events after an alarm, only several times its surprise raises another.
-QUIET, WORSENING = 30, 3.0
+WARMUP = 4 * BLOCK
+# An alarm needs a surprise above a bar. Each alarm raises the bar by a share, which fades.
+BAR, HABIT, HABIT_MEMORY = 0.9, 0.15, BLOCK * BLOCKS
+# It must also beat an echo, so that one incident seldom alarms twice. The echo starts at WORSENING times the
+# alarm's surprise and fades, but while the incident lasts it stays a little above the surprise.
+WORSENING, ECHO, ECHO_MEMORY = 2.0, 1.2, 64
+RARITY = 1 / 3  # the weight of a far but familiar value, which ranks an event and never raises an alarm
 
 
 @kernel
@@ -25,45 +25,46 @@ def _surprise(state: State, x: np.ndarray) -> float:
     for feature in range(len(x)):
         if not state._scored or state._event[feature] != x[feature]:
             state._event[feature] = x[feature]
-            state._surprises[feature] = views.surprise(state.views, feature, x[feature])
-        total += state._surprises[feature] ** 4
+            state._novelty[feature] = novelty(state.memory, feature, x[feature])
+        total += state._novelty[feature]
     state._scored = True
-    return (total / len(x)) ** 0.25 if state.views.seen >= 2 * views.BLOCK else 0.0
+    return (total / len(x)) ** 0.25
 
 
 @kernel
 def _score(state: State, x: np.ndarray) -> float:
-    surprise, bar = _surprise(state, x), np.exp(state.habit)
-    if state.views.seen - state.last_alarm <= QUIET:
-        is_new = surprise > WORSENING * state.last_surprise
-    else:
-        is_new = surprise > state.echo
-    if is_new and surprise > bar and state.views.seen >= WARMUP:
+    if state.memory.seen < 2 * BLOCK:
+        return 0.0
+    surprise, bar = _surprise(state, x), BAR * (1 + state.habit)
+    if surprise > max(bar, state.echo) and state.memory.seen >= WARMUP:
         return 1 - 0.5 * bar / surprise
-    return 0.5 * surprise / (1 + surprise)
+    total = surprise**4
+    for feature in range(len(x)):
+        total += (RARITY * rarity(state.memory, feature, x[feature])) ** 4 / len(x)
+    return 0.5 - 0.5 / (1 + total**0.25)
 
 
 @kernel
 def _learn(state: State, x: np.ndarray) -> None:
-    surprise, alarmed = _surprise(state, x), _score(state, x) > 0.5
-    if surprise > np.exp(state.habit) and state.views.seen >= WARMUP:
-        state.echo = max(state.echo, ECHO * surprise)
-    if alarmed:
-        state.habit += HABIT * (state.views.seen - state.last_alarm > QUIET)
-        state.last_alarm, state.last_surprise = state.views.seen, surprise
+    surprise = _surprise(state, x)
+    if surprise > BAR * (1 + state.habit) and state.memory.seen >= 2 * BLOCK:
+        if surprise > state.echo:
+            state.habit += HABIT * (state.memory.seen >= WARMUP)
+            state.echo = state.loudest = WORSENING * surprise
+        state.echo = max(state.echo, min(ECHO * surprise, state.loudest))
     state.echo *= 1 - 1 / ECHO_MEMORY
     state.habit *= 1 - 1 / HABIT_MEMORY
-    views.learn(state.views, x)
+    learn(state.memory, x)
     state._scored = False
 
 
 class AutoSeries(Detector):
     """The default for a time series of one or many features: no tuning, and one threshold for all series.
 
-    It watches each feature's level and shape at several time scales, and measures each against its own peaks
-    over the last 4,096 events. Scores run from 0 to 1. Above 0.5 is an alarm: the start of something unusual,
-    or its sharp worsening. Below 0.5 scores rank the other events, among them the rest of an incident. A
-    series that alarms often needs more to alarm again.
+    It measures how far each feature's present state and recent shape are from anything in its last few thousand
+    events. Scores run from 0 to 1. Above 0.5 is an alarm: the start of something new, or its sharp worsening.
+    Below 0.5 scores rank the other events, among them the rest of an incident and repeats of an earlier one.
+    A series that alarms often needs more to alarm again.
 
     Events should come at regular intervals. Seasons of up to 2,048 events are found without being named.
 
@@ -72,6 +73,7 @@ class AutoSeries(Detector):
     """
 
     id = "auto_series"
+    algorithm_revision = 2
     warmup = WARMUP
     score_kernel = _score
     learn_kernel = _learn
@@ -81,12 +83,11 @@ class AutoSeries(Detector):
 
     def allocate(self, inputs: Names) -> State:
         return State(
-            views=views.new_views(len(inputs)),
+            memory=new_novelty(len(inputs)),
             habit=0.0,
             echo=0.0,
-            last_alarm=0,
-            last_surprise=0.0,
+            loudest=0.0,
             _event=np.zeros(len(inputs)),
-            _surprises=np.zeros(len(inputs)),
+            _novelty=np.zeros(len(inputs)),
             _scored=False,
         )

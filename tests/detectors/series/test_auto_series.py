@@ -41,10 +41,35 @@ def test_an_incident_is_the_strongest_alarm_and_is_seldom_repeated(incident):
 
 
 @pytest.mark.parametrize(
-    "values", [0 * WAVE, WAVE, WAVE + STEPS / 50, STEPS % 200, STEPS % 300 == 0, STEPS // 144 % 2, NOISE]
+    "values",
+    [
+        0 * WAVE,
+        WAVE,
+        WAVE + STEPS / 50,
+        STEPS % 200,
+        STEPS % 300 == 0,
+        STEPS % 700 == 0,
+        STEPS // 144 % 2,
+        NOISE,
+    ],
 )
 def test_regular_series_raise_no_strong_alarm(values):
     assert scores_of(values)[1000:].max() < 0.65
+
+
+def test_a_quiet_series_does_not_alarm_as_its_warm_up_ends():
+    assert scores_of(WAVE).max() < 0.5
+
+
+def test_a_daily_job_alarms_once_and_still_ranks_high():
+    daily = STEPS % 288 == 200
+    scores = scores_of(NOISE[:, 0] + 50 * daily)
+    assert np.flatnonzero(scores > 0.7).tolist() == [200]
+    assert scores[daily].min() > np.quantile(scores[~daily], 0.99)
+
+
+def test_a_glitch_does_not_hide_a_later_change_of_a_constant():
+    assert np.flatnonzero(scores_of(1e9 * (STEPS == 900) + (STEPS == 3000)) > 0.5).tolist() == [900, 3000]
 
 
 def test_one_feature_among_many_is_enough():
@@ -58,8 +83,8 @@ def test_a_wild_value_does_not_hide_later_incidents():
     assert np.flatnonzero(scores_of(values)[1000:] > 0.6).tolist() == [1000, 1700]
 
 
-def test_beats_numenta_htm_on_nab(shared_data, monkeypatch):
+def test_beats_artime_on_the_shared_nab_series(shared_data, monkeypatch):
     monkeypatch.setenv("HELDOUT_DATA", str(shared_data))
     blocks = [list(datasets.load(f"nab/{path.stem}")) for path in shared_data.glob("nab/data/*/*.csv")]
     scores = [scores_of([event["value"] for event, _ in pairs]) for pairs in blocks]
-    assert nab_score([[label for _, label in pairs] for pairs in blocks], scores) > 70.7
+    assert nab_score([[label for _, label in pairs] for pairs in blocks], scores) > 75.1

@@ -1,0 +1,170 @@
+"""How new the present of a series is: its distance from the most similar moment of its own past, in three views.
+
+The state view compares the value, its smoothed levels and its smoothed steps, by their largest difference. It finds
+a value that is new, or new after what came before it. Two shape views compare the last 16 and the last 128 values
+one by one, which finds a broken season without being told the period.
+
+A distance is judged against its own usual peak plus a small share of the series' range. The first suits noisy
+series; the second keeps a clean series from being surprised by what nobody would see in a plot of it.
+"""
+
+import numpy as np
+
+from heldout.base.jit import kernel
+from heldout.detectors.core.ordered import quantile, slide
+from heldout.detectors.core.state import State
+from heldout.detectors.core.window import ROUNDING
+
+STATE_SPANS = (1, 8, 64, 8, 64)  # the events over which each level, then each step, is smoothed
+LEVELS = 3
+STATES, RECENT = 4096, 16  # states are kept this long, and compared once they are this old
+SHAPE_SPANS = (16, 128)
+LAGS = 2048  # a week of five-minute readings
+BLOCK, BLOCKS = 32, 256
+USUAL = 0.7  # the quantile of past blocks' peaks that is usual; incidents in fewer blocks do not move it
+VISIBLE = 0.02  # the share of the range that is added to a usual peak
+WIDEST = 6  # the range is at most this many times that of nine blocks in ten, whatever a wild value does
+LARGEST = 50.0  # no view is more surprised than this
+HIGH, LOW, STATE, SHAPE, TRACKS = 0, 1, 2, 3, 5  # peaks are tracked of the value, its negation and the views
+
+
+def new_novelty(width: int) -> State:
+    """The memory of `width` series."""
+    return State(
+        seen=0,
+        head=0,
+        past=np.zeros((width, 2 * LAGS)),  # newest first from `head`; stored twice, so it never wraps
+        states=np.zeros((width, len(STATE_SPANS), STATES)),
+        shapes=np.zeros((width, len(SHAPE_SPANS), LAGS)),  # each lag's fading mean of absolute differences
+        smoothed=np.zeros((width, len(STATE_SPANS))),
+        block=np.full((width, TRACKS), -np.inf),
+        peaks=np.zeros((width, TRACKS, 2, BLOCKS)),  # in arrival order, and sorted
+        usual=np.zeros((width, TRACKS)),
+        extent=np.zeros(width),
+        _smoothed=np.zeros((width, len(STATE_SPANS))),
+        _tracks=np.zeros((width, TRACKS)),
+    )
+
+
+@kernel
+def novelty(memory: State, series: int, value: float) -> float:
+    """The sum of the fourth powers of the views' surprises at `value`. A surprise of 1 is a usual peak."""
+    tracks, past, lags = memory._tracks[series], memory.past[series, memory.head :], min(memory.seen, LAGS)
+    step = abs(value - past[0]) if lags else 0.0
+    for part, span in enumerate(STATE_SPANS):
+        old, new = memory.smoothed[series, part], value if part < LEVELS else step
+        share = 1 / min(span, memory.seen + 1)
+        memory._smoothed[series, part] = new if share == 1 else old + share * (new - old)
+    tracks[HIGH], tracks[LOW], tracks[STATE] = value, -value, _nearest_state(memory, series)
+    for view, span in enumerate(SHAPE_SPANS):
+        first = min(span, lags // 2)
+        tracks[SHAPE + view] = _nearest_shape(
+            memory.shapes[series, view, first:lags], past[first:], value, span
+        )
+    total = 0.0
+    for track in range(STATE, TRACKS):
+        total += _surprise(memory, series, value, tracks[track], memory.usual[series, track]) ** 4
+    return total
+
+
+@kernel(inline=True)
+def rarity(memory: State, series: int, value: float) -> float:
+    """The value's distance from the middle of the series, where 1 is a usual peak, however often it was seen."""
+    high, low = memory.usual[series, HIGH], -memory.usual[series, LOW]
+    return _surprise(memory, series, value, abs(value - (high + low) / 2), (high - low) / 2)
+
+
+@kernel
+def learn(memory: State, x: np.ndarray) -> None:
+    """Append an event, whose every value has just been through `novelty`."""
+    lags, head = min(memory.seen, LAGS), memory.head - 1 if memory.head else LAGS - 1
+    for series in range(len(x)):
+        past, value = memory.past[series, memory.head :], x[series]
+        for part in range(len(STATE_SPANS)):
+            smoothed = memory.smoothed[series, part] = memory._smoothed[series, part]
+            memory.states[series, part, memory.seen % STATES] = smoothed
+        for view, span in enumerate(SHAPE_SPANS):
+            distances, share = memory.shapes[series, view], 1 / span
+            for lag in range(lags):
+                distances[lag] = _faded(distances[lag], value - past[lag], share)
+            if 0 < lags < LAGS:
+                distances[lags] = distances[lags - 1]
+        memory.past[series, head] = memory.past[series, head + LAGS] = value
+        for track in range(TRACKS):
+            memory.block[series, track] = max(memory.block[series, track], memory._tracks[series, track])
+    memory.head, memory.seen = head, memory.seen + 1
+    if memory.seen % BLOCK == 0:
+        for series in range(len(x)):
+            _close_block(memory, series, x[series])
+
+
+@kernel(inline=True)
+def _surprise(memory: State, series: int, value: float, distance: float, usual: float) -> float:
+    rounding = max(10 * ROUNDING * abs(value), 1e-200)
+    return min(distance / max(usual + VISIBLE * memory.extent[series], rounding), LARGEST)
+
+
+@kernel(inline=True)
+def _faded(distance: float, difference: float, share: float) -> float:
+    """The tiny term keeps a distance that fades to nothing from slow subnormal numbers."""
+    return distance + share * (abs(difference) + 1e-290 - distance)
+
+
+@kernel(inline=True)
+def _bits(distance: float) -> int:
+    """Floats that are not negative sort like their bits, and comparisons of integers vectorise."""
+    return np.float64(distance).view(np.int64)
+
+
+@kernel(inline=True)
+def _nearest_shape(distances: np.ndarray, past: np.ndarray, value: float, span: int) -> float:
+    least, share = _bits(np.inf if len(distances) else 0.0), 1 / span
+    for lag in range(len(distances)):
+        least = min(least, _bits(_faded(distances[lag], value - past[lag], share)))
+    return np.int64(least).view(np.float64)
+
+
+@kernel(inline=True)
+def _nearest_state(memory: State, series: int) -> float:
+    if memory.seen < RECENT:
+        return 0.0
+    states, now, least = memory.states[series], memory._smoothed[series], _bits(np.inf)
+    oldest = memory.seen % STATES
+    newest = oldest - RECENT + 1
+    for first, last in ((0, max(newest, 0)), (oldest, min(memory.seen, STATES) + min(newest, 0))):
+        for slot in range(np.uint64(first), np.uint64(last)):
+            largest = 0
+            for part in range(len(STATE_SPANS)):
+                largest = max(largest, _bits(abs(states[part, slot] - now[part])))
+            least = min(least, largest)
+    return np.int64(least).view(np.float64)
+
+
+@kernel
+def _close_block(memory: State, series: int, value: float) -> None:
+    block, peaks, closed = memory.block[series], memory.peaks[series], memory.seen // BLOCK
+    swing, count = block[HIGH] + block[LOW], min(closed, BLOCKS)
+    for track in range(TRACKS):
+        slide(peaks[track, 0], peaks[track, 1], closed - 1, block[track])
+        memory.usual[series, track] = quantile(peaks[track, 1], count, USUAL)
+        block[track] = -np.inf
+    highs, lows = peaks[HIGH, 1], peaks[LOW, 1]
+    common = quantile(highs, count, 0.9) + quantile(lows, count, 0.9)
+    if common <= ROUNDING * abs(value):  # mostly at rest: its spikes set the range, once there are three
+        common = highs[max(count - 3, 0)] + lows[max(count - 3, 0)]
+    memory.extent[series] = min(highs[count - 1] + lows[count - 1], WIDEST * common)
+    _trim(memory, series, value, max(memory.extent[series], swing))
+
+
+@kernel(inline=True)
+def _trim(memory: State, series: int, value: float, reach: float) -> None:
+    """Cut what a wild value has left in the fading means, which would otherwise last for thousands of events."""
+    for part in range(len(STATE_SPANS)):
+        centre = value if part < LEVELS else 0.0
+        memory.smoothed[series, part] = min(
+            max(memory.smoothed[series, part], centre - reach), centre + reach
+        )
+    for view in range(len(SHAPE_SPANS)):
+        distances = memory.shapes[series, view]
+        for lag in range(LAGS):
+            distances[lag] = min(distances[lag], reach)
