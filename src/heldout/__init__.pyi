@@ -65,6 +65,7 @@ from .metrics.incidents import IncidentResult as IncidentResult
 from .metrics.incidents import incident_metrics as incident_metrics
 from .metrics.nab import nab_score as nab_score
 from .metrics.vus import vus_pr as vus_pr
+from .onboarding.changes import ToolUseChange as ToolUseChange
 from .onboarding.crossval import DiscoveryCVResult as DiscoveryCVResult
 from .onboarding.crossval import cross_validate_discovery as cross_validate_discovery
 from .onboarding.estimate import CostEstimate as CostEstimate
