@@ -1,6 +1,8 @@
 import dataclasses
 import pickle
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -290,10 +292,68 @@ def test_a_snapshot_survives_a_checkpoint(name):
     np.testing.assert_array_equal(resumed.score_learn_many(X[400:]), model.score_learn_many(X[400:]))
 
 
-def test_each_of_several_streams_gets_its_threshold():
-    found = compare_detectors(BOTH, {"east": stream(), "west": stream()}, budget=20)
-    assert [line.split(":")[0] for line in found.verdict() if "next threshold" in line] == ["east", "west"]
+def test_alarms_are_pooled_over_streams_and_each_gets_its_threshold():
+    found = compare_detectors(BOTH, {"east": stream(), "west": stream(seed=1)}, budget=20)
+    east, west = (
+        heldout.incident_metrics(y[50:], X[50:, 0], budget=20) for X, y in (arrays(), arrays(seed=1))
+    )
+    assert f"The next thresholds are: east {east.threshold}, west {west.threshold}." in found.verdict()
+    assert found.incidents("west").loc["echo", "threshold"] == west.threshold
+    both = found.incidents().loc["echo"]
+    assert (both.caught, both.median_delay) == (
+        east.caught + west.caught,
+        np.median(east.delays + west.delays),
+    )
+    assert both.false_alarms_per_1000 == pytest.approx(
+        (east.false_alarms_per_1000 + west.false_alarms_per_1000) / 2
+    )
     assert codes(found).count("different-warmups") == 1
+    with pytest.raises(InputError, match="threshold or a budget"):
+        compare_detectors(BOTH, stream()).incidents()
+
+
+def test_several_files_are_several_streams_and_none_is_dropped(tmp_path):
+    for seed in range(2):
+        X, y = arrays(300, seed)
+        pd.DataFrame({"x0": X[:, 0], "label": y}).to_csv(tmp_path / f"{seed}.csv", index=False)
+    assert len(compare_detectors({"echo": Echo()}, sorted(tmp_path.iterdir())).streams) == 2
+    with pytest.raises(InputError, match="not an .event, label. pair"):
+        compare_detectors({"echo": Echo()}, {"both": [stream(), stream()]})
+
+
+def test_a_history_is_learned_and_not_judged():
+    X, y = arrays()
+    history = Stream.from_arrays(X[:500, ::-1], y[:500], ["x2", "x1", "x0"])
+    found = compare_detectors({"trees": TREES}, Stream.from_arrays(X[500:], y[500:]).after(history))
+    scores = TREES.build().score_learn_many(X)
+    assert found.ci("trees").estimate == pytest.approx(average_precision_score(y[500:], scores[500:]))
+    with pytest.raises(InputError, match="does not continue.*'x1' is new"):
+        stream().after(Stream.from_arrays(X[:, 0]))
+
+
+class Wrapper:
+    def __init__(self):
+        self.trees = HalfSpaceTrees(window_size=50, seed=0)
+        self.score_one, self.learn_one = self.trees.score_one, self.trees.learn_one
+
+
+@pytest.mark.parametrize("detector", [TREES, Wrapper()])
+@pytest.mark.parametrize("lost", [None, "stream-1-run-0", "stream-1-run-0-part-0"])
+def test_a_checkpoint_never_mixes_two_revisions_of_a_detector(tmp_path, monkeypatch, detector, lost):
+    options = {"detectors": {"a": detector}, "stream": [stream(200), stream(300)], "checkpoint": tmp_path}
+    compare_detectors(**options)
+    if lost:
+        (tmp_path / f"{lost}.checkpoint.json").unlink()
+    monkeypatch.setattr(HalfSpaceTrees, "algorithm_revision", 9, raising=False)
+    seen = watch(monkeypatch)
+    for _ in range(2):
+        compare_detectors(**options)
+        assert sum(seen) == (500 if lost else 0)  # both streams or neither, and never the baseline
+
+
+def test_a_checkpoint_knows_a_detector_with_a_time_key_in_another_process():
+    program = "import joblib, heldout; print(joblib.hash(heldout.detectors.SDOStream(time_key='t', seed=0)))"
+    assert len({subprocess.check_output([sys.executable, "-c", program]) for _ in range(2)}) == 1
 
 
 def test_a_name_is_the_same_key_in_a_file_and_in_a_live_event(tmp_path):

@@ -2,8 +2,9 @@
 
 import math
 import numbers
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -84,11 +85,12 @@ class IncidentResult(Result):
     def verdict(self) -> list[str]:
         caught = f"Caught {self.caught:,} of {self.incidents:,} incidents"
         if self.delays:
-            caught += f", after a median delay of {self.median_delay:g} events"
+            caught += f", after a median delay of {self.median_delay:g} event{'s' * (self.median_delay != 1)}"
         daily = f" and {self.false_alarms_per_day:.3g} per day" if self.days else ""
+        bursts = f"{self.false_alarm_runs:,} run{'s' * (self.false_alarm_runs != 1)}"
         lines = [
             f"{caught}." if self.incidents else "There was no incident to catch.",
-            f"False alarms: {self.false_alarms:,} in {self.false_alarm_runs:,} run(s), "
+            f"False alarms: {self.false_alarms:,} in {bursts}, "
             f"{self.false_alarms_per_1000:.3g} per 1,000 events{daily}.",
         ]
         if self.budget is None:
@@ -96,8 +98,8 @@ class IncidentResult(Result):
         return [
             *lines,
             f"Each threshold came from earlier scores, for a budget of {self.budget:g} per {self.per}; "
-            f"the first {self.n_calibration:,} events only calibrated it. "
-            f"The next threshold is {self.threshold!r}.",
+            f"{self.n_calibration:,} events at the start only calibrated it."
+            + ("" if math.isnan(self.threshold) else f" The next threshold is {self.threshold!r}."),
         ]
 
     def summary(self) -> "pd.DataFrame":
@@ -117,6 +119,19 @@ class IncidentResult(Result):
         defined = {name: row for name, row in rows.items() if row[0] is not None}
         columns = ["value", "ci_low", "ci_high", "n"]
         return pd.DataFrame.from_dict(defined, "index", columns=columns).rename_axis("metric")
+
+
+def pooled(results: Sequence[IncidentResult]) -> IncidentResult:
+    """The outcomes on several streams as one. Its threshold is NaN unless they share one."""
+    first, timed = results[0], all(result.days is not None for result in results)
+    counts = ["n_events", "n_calibration", "incidents", "false_alarms", "false_alarm_runs"]
+    totals: dict[str, Any] = {"days": None, "delay_seconds": None}
+    for name in counts + ["days"] * timed:
+        totals[name] = sum(getattr(result, name) for result in results)
+    for name in ["delays"] + ["delay_seconds"] * timed:
+        totals[name] = tuple(delay for result in results for delay in getattr(result, name))
+    shared = all(result.threshold == first.threshold for result in results)
+    return replace(first, threshold=first.threshold if shared else math.nan, **totals)
 
 
 def incident_metrics(

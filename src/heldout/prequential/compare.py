@@ -8,10 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from heldout.base.checkpoint import Checkpoint
 from heldout.base.errors import InputError, check_count
-from heldout.base.jobs import run_jobs
-from heldout.base.models import checked_seeds, model_identity
+from heldout.base.models import checked_seeds
 from heldout.base.results import Finding, versions
 from heldout.detectors.core.parameters import check_choice, check_real
 from heldout.metrics.incidents import UNITS
@@ -21,7 +19,8 @@ from heldout.prequential.baselines import BLIND, RunningZScore
 from heldout.prequential.comparison import Comparison
 from heldout.prequential.entrants import Run, per_detector, plan_runs
 from heldout.prequential.outcomes import Judging, judge
-from heldout.prequential.passes import Events, Trace, run_pass
+from heldout.prequential.passes import Events, Pass, Trace, run_passes
+from heldout.prequential.resume import open_checkpoint
 from heldout.prequential.stream import Stream
 from heldout.stats.interval import DEFAULT_RESAMPLES, DEFAULT_SEED, check_resampling
 
@@ -51,7 +50,7 @@ def compare_detectors(
     Args:
         detectors: ``{name: detector}``, or a list. A detector is a catalog id, a config or its mapping, a
             model with `score_one` and `learn_one` (it is copied), or a function from a seed to a model.
-        stream: A `Stream` or (event, label) pairs; or several streams, as a list or by name.
+        stream: A `Stream`, a file, a frame or (event, label) pairs; or several, as a list or by name.
         seeds: Each detector that takes a seed runs once with each. By default it runs once, with its own.
         warmup: The events learned before scoring, for all detectors or by name. By default built-in
             detectors use their own, and other models none.
@@ -90,8 +89,8 @@ def compare_detectors(
 
     all_runs = [*runs, Run(shown[RunningZScore.id], RunningZScore(), 0)] if baselines else runs
     fingerprints = [each.fingerprint() for each in streams]
-    saved = None if checkpoint is None else Checkpoint(checkpoint, _identity(fingerprints, all_runs))
-    passes = _run_passes(streams, all_runs, n_jobs, scheduler, saved)
+    saved = None if checkpoint is None else open_checkpoint(checkpoint, fingerprints, all_runs)
+    passes = run_passes(streams, all_runs, n_jobs, scheduler, saved)
     outcomes = [
         judge(each.name, fingerprint, *found, judging, np.random.default_rng([DEFAULT_SEED, number]))
         for number, (each, fingerprint, found) in enumerate(zip(streams, fingerprints, passes, strict=True))
@@ -116,23 +115,30 @@ def compare_detectors(
 
 
 def _streams(given: Any) -> list[Stream]:
-    if isinstance(given, str | os.PathLike) or hasattr(given, "columns"):
-        given = Stream.from_file(given)
-    if isinstance(given, Stream):
-        return [given]
     if isinstance(given, Mapping) and given:
-        return [_streams(each)[0].named(str(name)) for name, each in given.items()]
+        return [_stream(each).named(str(name)) for name, each in given.items()]
     if not (isinstance(given, list | tuple) and given and all(map(_is_stream, given))):
-        return [Stream.from_events(given)]
-    streams = [_streams(each)[0] for each in given]
+        return [_stream(given)]
+    streams = list(map(_stream, given))
     if len({each.name for each in streams}) == len(streams):
         return streams
     return [each.named(f"{each.name} {number}") for number, each in enumerate(streams, 1)]
 
 
+def _stream(given: Any) -> Stream:
+    if isinstance(given, Stream):
+        return given
+    return Stream.from_file(given) if _is_table(given) else Stream.from_events(given)
+
+
+def _is_table(given: Any) -> bool:
+    return isinstance(given, str | os.PathLike) or hasattr(given, "columns")
+
+
 def _is_stream(item: Any) -> bool:
     """Whether an item of a list is a stream of its own, and not one (event, label) pair."""
-    return isinstance(item, Stream) or (isinstance(item, list) and bool(item) and isinstance(item[0], tuple))
+    is_pairs = isinstance(item, list) and bool(item) and isinstance(item[0], tuple)
+    return is_pairs or isinstance(item, Stream) or _is_table(item)
 
 
 def _check_times(streams: list[Stream]) -> None:
@@ -158,56 +164,6 @@ def _alarms(
         raise InputError("Give either threshold or budget, not both.")
     return {
         name: {"budget": check_real("budget", budget, above=0), "per": per} for name in (*signs, *baselines)
-    }
-
-
-def _run_passes(
-    streams: list[Stream], runs: list[Run], n_jobs: int, scheduler: str | None, checkpoint: Checkpoint | None
-) -> list[tuple[Events, dict[str, list[Trace]]]]:
-    """Each job reads its stream anew, so runs share a pass unless there are workers to spare."""
-    workers = (os.cpu_count() or 1) if check_count("n_jobs", n_jobs, minimum=-1) < 0 else n_jobs
-    jobs_wanted = max(2 * workers - 1, 1)  # one for a serial run; else enough to even out the load
-    groups = len(runs) if scheduler else min(len(runs), math.ceil(jobs_wanted / len(streams)))
-    jobs = [
-        (
-            number if scheduler else stream,
-            {_run_key(number, place): runs[place] for place in range(group, len(runs), groups)},
-            None if scheduler else checkpoint,  # a cluster's workers may not see the folder
-            group == 0,
-        )
-        for number, stream in enumerate(streams)
-        for group in range(groups)
-    ]
-    if len(jobs) == 1 and not scheduler and n_jobs:
-        finished = [_job(None, *jobs[0])]  # so that the progress bar counts events
-    else:
-        shared = [stream.in_memory() for stream in streams] if scheduler else None
-        options = {"n_jobs": n_jobs, "scheduler": scheduler, "checkpoint": checkpoint if scheduler else None}
-        finished = run_jobs(_job, shared, jobs, description="Detectors", **options)  # type: ignore[arg-type]
-    traces = {key: Trace(*trace) for _, found in finished for key, trace in found.items()}
-    passes = []
-    for number, (events, _) in enumerate(finished[::groups]):
-        by_name: dict[str, list[Trace]] = {}
-        for place, run in enumerate(runs):
-            scores, nanoseconds = traces[_run_key(number, place)]
-            by_name.setdefault(run.name, []).append(Trace(scores if run.sign > 0 else -scores, nanoseconds))
-        passes.append((Events(*events), by_name))
-    return passes
-
-
-def _run_key(stream: int, run: int) -> str:
-    return f"stream-{stream}-run-{run}"
-
-
-def _job(shared: list[Stream] | None, stream: Any, *arguments: Any) -> tuple[Any, dict[str, Trace]]:
-    return run_pass(stream if shared is None else shared[stream], *arguments)
-
-
-def _identity(fingerprints: list[str], runs: list[Run]) -> dict[str, Any]:
-    return {
-        "data": fingerprints,
-        "detectors or seeds": [[run.name, run.config or model_identity(run.model)] for run in runs],
-        "warm-up": [run.warmup for run in runs],
     }
 
 
@@ -237,9 +193,7 @@ def _score_columns(
     return columns
 
 
-def _nab_scores(
-    passes: list[tuple[Events, dict[str, list[Trace]]]], judging: Judging, profile: str
-) -> dict[str, float]:
+def _nab_scores(passes: list[Pass], judging: Judging, profile: str) -> dict[str, float]:
     """Means over seeds. An event that some detector did not score raises no alarm for any."""
     labels, series = [], []
     for events, traces in passes:

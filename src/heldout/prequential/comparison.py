@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from heldout.base import codec
-from heldout.base.errors import check_share, unknown
+from heldout.base.errors import InputError, check_share
 from heldout.base.results import Finding, Result
 from heldout.detectors.config import DetectorConfig
+from heldout.detectors.core.parameters import check_choice
+from heldout.metrics.incidents import IncidentResult, pooled
 from heldout.prequential.outcomes import StreamOutcome
 from heldout.prequential.resampling import METRICS
 from heldout.stats import blocks
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 HEADLINE = "average_precision"
 SIGNIFICANT = 0.05
+MAX_LISTED = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -157,6 +160,30 @@ class Comparison(Result):
         }
         return _frame(rows, ["a", "b"], ["value", "ci_low", "ci_high", "n", "p_value", "p_holm"])
 
+    def incidents(self, stream: str | None = None) -> "pd.DataFrame":
+        """What each detector's alarms gave at the `threshold` or `budget`, over all streams or on one.
+
+        Under a budget, ``threshold`` is the one to deploy next; each stream has its own.
+        """
+        import pandas as pd
+
+        columns = [
+            "caught",
+            "incidents",
+            "median_delay",
+            "false_alarms_per_1000",
+            "false_alarms_per_day",
+            "threshold",
+        ]
+        found = {name: self._incidents(name, stream) for name in self.detectors}
+        rows = {name: [getattr(each, column) for column in columns] for name, each in found.items() if each}
+        if not rows:
+            raise InputError(
+                "Counting incidents needs compare_detectors to be given a threshold or a budget."
+            )
+        frame = pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("detector")
+        return frame.astype(dict.fromkeys(columns[2:], float))
+
     def provenance(self) -> dict[str, Any]:
         """What is needed to run it again."""
         described: dict[str, Any] = {f"data: {stream.name}": stream.fingerprint for stream in self.streams}
@@ -211,13 +238,22 @@ class Comparison(Result):
                 if close
                 else "It clearly beats every other detector."
             )
-        for stream in self.streams:
-            if incidents := stream.detectors[best].incidents:
-                place = [f"{stream.name}:"] if len(self.streams) > 1 else []
-                lines.append(" ".join([*place, *incidents.verdict()]))
+        if (incidents := self._incidents(best, None)) is not None:
+            lines.append(" ".join(incidents.verdict()))
+            if math.isnan(incidents.threshold):
+                lines.append(self._thresholds(best))
         if self.nab:
             lines.append(f"Its NAB score is {self.nab[best]:.1f}.")
         return lines
+
+    def _thresholds(self, name: str) -> str:
+        shown = [(each.name, each.detectors[name].incidents) for each in self.streams[:MAX_LISTED]]
+        listed = ", ".join(f"{stream} {found.threshold!r}" for stream, found in shown if found)
+        return f"The next thresholds are: {listed}{', ...' if len(self.streams) > MAX_LISTED else '.'}"
+
+    def _incidents(self, name: str, stream: str | None) -> IncidentResult | None:
+        found = [result for each in self._chosen(stream) if (result := each.detectors[name].incidents)]
+        return pooled(found) if found else None
 
     def _scope(self) -> str:
         compared, events, anomalies, incidents = (
@@ -250,15 +286,19 @@ class Comparison(Result):
         adjusted = holm([p_value for _, p_value in tests]).tolist()
         return {pair: (*test, p) for pair, test, p in zip(pairs, tests, adjusted, strict=True)}
 
+    def _chosen(self, stream: str | None) -> list[StreamOutcome]:
+        if stream is not None:
+            check_choice("stream", stream, [each.name for each in self.streams])
+        return [each for each in self.streams if stream in (None, each.name)]
+
     def _defined(self, names: list[str], metric: str, stream: str | None) -> list[StreamOutcome]:
         """The streams asked for on which the metric has a value."""
-        asked = [("detector", name, self.detectors) for name in names] + [("metric", metric, self.metrics)]
-        asked += [] if stream is None else [("stream", stream, tuple(each.name for each in self.streams))]
-        for what, name, valid in asked:
-            if name not in valid:
-                raise unknown(what, name, valid)
-        chosen = [each for each in self.streams if stream in (None, each.name)]
-        return [each for each in chosen if not np.isnan(each.detectors[names[0]].by_seed[metric][0])]
+        for name in names:
+            check_choice("detector", name, self.detectors)
+        check_choice("metric", metric, self.metrics)
+        return [
+            each for each in self._chosen(stream) if not np.isnan(each.detectors[names[0]].by_seed[metric][0])
+        ]
 
     def _test(
         self, names: list[str], metric: str, stream: str | None, confidence: float = 0.95

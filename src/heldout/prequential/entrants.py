@@ -35,14 +35,14 @@ class Run:
         )
         return self.config or described
 
-    def start(self, done: int = 0, snapshot: Any = None) -> PrequentialEvaluator:
+    def start(self, done: int, snapshot: Any) -> PrequentialEvaluator:
         """An evaluator around a copy of the model, or around a snapshot taken after `done` events."""
         model = copy.deepcopy(self.model)
         waits = isinstance(model, Detector) and model.warmup is None and not self.warmup
         evaluator = PrequentialEvaluator(
             model, warmup=self.warmup, readiness=when_ready if waits else None, label_horizon=0
         )
-        if done:
+        if snapshot is not None:
             model.restore(snapshot)
             evaluator._seen = evaluator._learned = done
         return evaluator
@@ -96,7 +96,7 @@ def _default_name(entry: Any) -> str:
     entry = DetectorConfig.from_mapping(entry) if isinstance(entry, Mapping) else entry
     if isinstance(entry, DetectorConfig):
         return entry.model.id
-    return entry if isinstance(entry, str) else getattr(entry, "__name__", type(_steps(entry)[-1]).__name__)
+    return entry if isinstance(entry, str) else getattr(entry, "__name__", type(steps_of(entry)[-1]).__name__)
 
 
 def _models(entry: Any, seeds: Sequence[int]) -> list[tuple[Any, DetectorConfig | None]]:
@@ -111,15 +111,16 @@ def _models(entry: Any, seeds: Sequence[int]) -> list[tuple[Any, DetectorConfig 
         )
     if callable(entry) and not is_model(entry):
         return [(entry(seed), None) for seed in seeds or [0]]
-    own_seeds = [s.params["seed"] for s in _steps(entry) if isinstance(s, Component) and "seed" in s.params]
+    own_seeds = [s.params["seed"] for s in steps_of(entry) if isinstance(s, Component) and "seed" in s.params]
     if own_seeds and not _has_learned(entry) and (seeds or None in own_seeds):
         return [(entry.clone(seed), None) for seed in seeds or [0]]
     return [(entry, None)]
 
 
-def _steps(model: Any) -> Sequence[Any]:
+def steps_of(model: Any) -> Sequence[Any]:
+    """The steps of a built-in pipeline, or else the model itself."""
     return getattr(model, "steps", [model]) if isinstance(model, Component) else [model]
 
 
 def _has_learned(model: Any) -> bool:
-    return getattr(_steps(model)[-1], "_fixed", False) is True
+    return getattr(steps_of(model)[-1], "_fixed", False) is True

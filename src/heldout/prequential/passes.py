@@ -1,16 +1,19 @@
-"""One pass over a stream for several runs at once, which can be saved on the way and resumed."""
+"""Every run over every stream: shared out among workers, saved on the way, and resumed."""
 
+import math
+import os
 import time
 from array import array
 from typing import Any, NamedTuple
 
 import numpy as np
 
-import heldout
 from heldout.base.checkpoint import Checkpoint
-from heldout.base.errors import InputError
+from heldout.base.errors import InputError, check_count
+from heldout.base.jobs import run_jobs
 from heldout.base.progress import progress
 from heldout.prequential.entrants import Run
+from heldout.prequential.resume import Piece, piece_names, revision
 from heldout.prequential.samples import extend
 from heldout.prequential.stream import Block, Stream
 
@@ -19,7 +22,7 @@ SECONDS_PER_STEP = 0.5  # blocks are cut to take about this long, so that progre
 
 
 class Trace(NamedTuple):
-    """A run's raw score for every event (NaN if unscored), and the time that its model's calls took."""
+    """A run's score for every event (NaN if unscored), and the time that its model's calls took."""
 
     scores: np.ndarray
     nanoseconds: int
@@ -39,17 +42,62 @@ class Events(NamedTuple):
         return indices + np.append(self.skipped, 0)[np.searchsorted(self.gaps, indices, "right") - 1]
 
 
-def run_pass(
-    stream: Stream, runs: dict[str, Run], checkpoint: Checkpoint | None, keep_events: bool
-) -> tuple[Events | None, dict[str, Trace]]:
-    """Read the stream once and give each block to every run. `runs` are keyed by their names in a checkpoint."""
-    runners = {key: _Runner(run, key, checkpoint) for key, run in runs.items()}
+Pass = tuple[Events, dict[str, list[Trace]]]
+
+
+def run_passes(
+    streams: list[Stream], runs: list[Run], n_jobs: int, scheduler: str | None, checkpoint: Checkpoint | None
+) -> list[Pass]:
+    """For each stream, its events and each detector's traces, turned so that higher is more anomalous.
+
+    Each job reads its stream anew, so runs share a job unless there are workers to spare.
+    """
+    workers = (os.cpu_count() or 1) if check_count("n_jobs", n_jobs, minimum=-1) < 0 else n_jobs
+    jobs_wanted = max(2 * workers - 1, 1)  # one for a serial run; else enough to even out the load
+    groups = len(runs) if scheduler else min(len(runs), math.ceil(jobs_wanted / len(streams)))
+    by_piece = None if scheduler else checkpoint  # a cluster's workers may not see the folder
+    names = piece_names(by_piece, len(streams), runs)
+    jobs = [
+        (
+            number if scheduler else stream,
+            {names[number, place]: runs[place] for place in range(group, len(runs), groups)},
+            by_piece,
+            group == 0,
+        )
+        for number, stream in enumerate(streams)
+        for group in range(groups)
+    ]
+    options: dict[str, Any] = {"description": "Detectors", "n_jobs": n_jobs, "scheduler": scheduler}
+    if scheduler and checkpoint:
+        options |= {"checkpoint": checkpoint, "revision": revision([run.model for run in runs])}
+    if len(jobs) == 1 and not scheduler and n_jobs:
+        finished = [_job(None, *jobs[0])]  # so that the progress bar counts events
+    else:
+        finished = run_jobs(
+            _job, [each.in_memory() for each in streams] if scheduler else None, jobs, **options
+        )
+    traces = {name: trace for _, found in finished for name, trace in found.items()}
+    passes: list[Pass] = [
+        (Events(*events), {run.name: [] for run in runs}) for events, _ in finished[::groups]
+    ]
+    for (number, place), name in sorted(names.items()):
+        run, (scores, nanoseconds) = runs[place], traces.pop(name)
+        passes[number][1][run.name].append(Trace(scores if run.sign > 0 else -scores, nanoseconds))
+    return passes
+
+
+def _job(
+    shared: Any, stream: Any, runs: dict[str, Run], checkpoint: Checkpoint | None, keep_events: bool
+) -> tuple[Any, dict[str, Trace]]:
+    """Read a stream, or the one of that number in `shared`, once and give each block to every run."""
+    stream = stream if shared is None else shared[stream]
+    runners = {name: _Runner(run, Piece(checkpoint, name), stream.name) for name, run in runs.items()}
     labels, times, gaps, skipped = array("b"), array("d"), array("q"), array("q")
     first = 0
     with progress(stream.name, stream.size) as advance:
         for block in stream.blocks():
             for runner in runners.values():
-                runner.take(block, first, stream.name)
+                runner.take(block, first)
             if keep_events:
                 offsets = block.positions - np.arange(first, first + len(block.labels))
                 changes = np.flatnonzero(np.diff(offsets, prepend=skipped[-1] if skipped else 0))
@@ -60,74 +108,42 @@ def run_pass(
                     extend(times, block.times)
             first += len(block.labels)
             advance(len(block.labels))
-    for runner in runners.values():
-        runner.save(finished=True)
     columns = np.asarray(labels), np.asarray(times) if times else None, np.asarray(gaps), np.asarray(skipped)
     events = Events(*columns, stream.notes) if keep_events else None
-    return events, {
-        key: Trace(np.asarray(runner.scores), runner.nanoseconds) for key, runner in runners.items()
-    }
+    return events, {name: runner.finish() for name, runner in runners.items()}
 
 
 class _Runner:
-    """A run in progress. A checkpoint holds its scores in parts, and then a head that counts the parts.
+    """A run in progress. Only built-in models are saved midway: others would need pickle."""
 
-    Only built-in models can be saved midway: others would need pickle.
-    """
+    def __init__(self, run: Run, piece: Piece, stream: str) -> None:
+        self.name, self.piece, self.stream = run.name, piece, stream
+        self.evaluator = run.start(len(piece.scores), piece.snapshot)
+        self.step, self.saved_at = 256, time.monotonic()
 
-    def __init__(self, run: Run, key: str, checkpoint: Checkpoint | None) -> None:
-        self.name, self.key, self.checkpoint = run.name, key, checkpoint
-        head, parts = _load(checkpoint, key)
-        self.scores = array("d")
-        for part in parts:
-            extend(self.scores, part)
-        self.parts, self.saved, self.saved_at = len(parts), len(self.scores), time.monotonic()
-        self.earlier_nanoseconds = head.get("nanoseconds", 0)
-        self.evaluator = run.start(self.saved, head["model"]) if head.get("model") else run.start()
-        self.step = 256
-
-    @property
-    def nanoseconds(self) -> int:
-        result = self.evaluator.result()
-        return self.earlier_nanoseconds + (result.score_time_ns or 0) + (result.learn_time_ns or 0)
-
-    def take(self, block: Block, first: int, stream: str) -> None:
+    def take(self, block: Block, first: int) -> None:
         """Process the part of a block, which starts at event `first`, that is not done yet."""
-        while (start := len(self.scores) - first) < len(block.labels):
+        while (start := len(self.piece.scores) - first) < len(block.labels):
             began = time.monotonic()
             try:
                 scores = self.evaluator.update_block(block.rows(slice(start, start + self.step)))
             except InputError as error:
-                raise InputError(f"Detector {self.name!r} on {stream}: {error}") from error
+                raise InputError(f"Detector {self.name!r} on {self.stream}: {error}") from error
             except Exception as error:
-                error.add_note(f"The detector was {self.name!r}, and the stream {stream}.")
+                error.add_note(f"The detector was {self.name!r}, and the stream {self.stream}.")
                 raise
-            extend(self.scores, scores)
-            now = time.monotonic()
+            extend(self.piece.scores, scores)
+            now, model = time.monotonic(), self.evaluator.model
             affordable = len(scores) * SECONDS_PER_STEP / max(now - began, 1e-6)
             self.step = int(min(4 * self.step, affordable, 2**20)) + 1
-            if now - self.saved_at >= SAVE_EVERY_SECONDS:
-                self.save(finished=False)
+            if now - self.saved_at >= SAVE_EVERY_SECONDS and getattr(model, "is_built_in", False) is True:
+                self.piece.save(self._nanoseconds(), model)
+                self.saved_at = time.monotonic()
 
-    def save(self, finished: bool) -> None:
-        model = self.evaluator.model
-        if self.checkpoint is None or len(self.scores) == self.saved:
-            return
-        if not finished and getattr(model, "is_built_in", False) is not True:
-            return
-        for start in range(self.saved, len(self.scores), 2**20):
-            self.checkpoint.put(f"{self.key}-part-{self.parts}", np.array(self.scores[start : start + 2**20]))
-            self.parts += 1
-        snapshot = None if finished else model.snapshot()
-        head = {"parts": self.parts, "nanoseconds": self.nanoseconds, "version": heldout.__version__}
-        self.checkpoint.put(self.key, {**head, "model": snapshot})
-        self.saved, self.saved_at = len(self.scores), time.monotonic()
+    def finish(self) -> Trace:
+        self.piece.save(self._nanoseconds())
+        return Trace(np.asarray(self.piece.scores), self._nanoseconds())
 
-
-def _load(checkpoint: Checkpoint | None, key: str) -> tuple[dict[str, Any], list[np.ndarray]]:
-    """A run's head and scores. It starts again if a part is gone, or if another release left it midway."""
-    head = None if checkpoint is None else checkpoint.get(key)
-    if checkpoint is None or head is None or (head["model"] and head["version"] != heldout.__version__):
-        return {}, []
-    parts = [checkpoint.get(f"{key}-part-{part}") for part in range(head["parts"])]
-    return ({}, []) if any(part is None for part in parts) else (head, parts)
+    def _nanoseconds(self) -> int:
+        result = self.evaluator.result()
+        return self.piece.nanoseconds + (result.score_time_ns or 0) + (result.learn_time_ns or 0)

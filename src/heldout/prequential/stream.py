@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from heldout.base import codec
 from heldout.base.errors import InputError, check_count
-from heldout.detectors.core.events import as_code, as_table
+from heldout.detectors.core.events import as_code, as_table, check_same_names
 from heldout.metrics.scored import as_seconds
 from heldout.prequential.checks import EventCheck, as_label
 
@@ -194,6 +194,26 @@ class Stream:
         columns = zip(*(block[1:] for block in self.blocks()), strict=True)
         whole = [None if parts[0] is None else np.concatenate(parts) for parts in columns]
         return Stream(_InMemory(Block(self.names, *whole), self.fingerprint()), self.name, self.notes)  # type: ignore[arg-type]
+
+    def after(self, history: "Stream") -> "Stream":
+        """These events after those of `history`, such as a training file, which are learned but never judged.
+
+        Both are loaded into memory.
+        """
+        first, second = (stream.in_memory()._source.block for stream in (history, self))
+        try:
+            check_same_names(first.names, second.names)
+        except InputError as error:
+            raise InputError(f"{self.name} does not continue {history.name}. {error}") from None
+        timed = first.times is not None and second.times is not None
+        return Stream.from_arrays(
+            np.vstack([first.values[:, list(map(first.names.index, second.names))], second.values]),
+            np.append(np.full(len(first.values), np.nan), np.where(second.labels < 0, np.nan, second.labels)),
+            second.names,
+            times=np.append(first.times, second.times) if timed else None,
+            name=self.name,
+            notes=dict.fromkeys([*history.notes, *self.notes]),
+        )
 
     def shuffled(self, seed: int = 0) -> "Stream":
         """The events in the order of ``default_rng(seed).permutation``, in memory and without times.
