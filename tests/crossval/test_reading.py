@@ -215,3 +215,29 @@ def test_a_table_from_typed_columns_can_be_edited():
     table = read_table(FRAME.assign(task_id=[1, 1, 2, 2], price=[0.5, 2, 1, 3]))
     table.df.loc[0] = table.df.loc[3]
     assert cells(table)[0] == [2, "null", 3, 1]
+
+
+@pytest.mark.parametrize(
+    ("header", "options", "features"),
+    [
+        ("Ticket,n", {"group": "ticket"}, ["n", "text"]),
+        ("Ticket,n", {"group": "ticket", "features": ["n"]}, ["n"]),
+        ("task,n", {}, ["n", "text"]),
+    ],
+)
+def test_a_task_named_by_its_request_does_not_hide_it(read, header, options, features):
+    table = read(f"{header},label\nwhere is my card,5,card\nplease send it back,2,refund\n", **options)
+    assert (table.feature_columns, table.groups[0]) == (features, "please send it back")
+
+
+def test_an_id_of_several_words_is_no_feature(read):
+    rows = "".join(
+        f"{word} case {number},{number % 3},{word}\n" for word in ("card", "refund") for number in range(9)
+    )
+    assert read("task,n,label\n" + rows).feature_columns == ["n"]
+    assert read("task_id,n,label\nthe lost card,5,card\nthe late refund,2,refund\n").feature_columns == ["n"]
+
+
+def test_a_subject_that_groups_requests_is_no_feature(read):
+    table = read("subject,prompt,label\nhigh school history,who won the war,a\n", group="subject")
+    assert table.feature_columns == ["prompt"]

@@ -63,6 +63,9 @@ def read_table(
     if decision is None and (step := roles.guess_decision(columns)):
         steps, columns[step] = [step], file[step].ids
     frame = file.frame(columns)
+    if features is None and roles.hides_request(frame, chosen):
+        _add(frame, "text", frame[roles.task])
+        file.notes.append(f"Tasks are named by their text, so a copy of {roles.task!r} is a feature.")
     if roles.kind == "policy" and kind is None and roles.label:
         slates = frame.groupby([roles.task, *steps], observed=True)
         if slates[roles.reward].nunique().max() == 1:  # the run's reward, which no choice of arm can change
@@ -109,31 +112,32 @@ def _case_notes(name: str, spellings: pd.Index) -> list[str]:
 
 def _complete(frame: pd.DataFrame, roles: Roles, steps: list[str], notes: list[str]) -> DecisionSpec:
     """The spec, after adding to `frame` the columns that follow from the others."""
-
-    def add(name: str, values: Any) -> str:
-        while name in frame:
-            name += "_"
-        frame[name] = values
-        return name
-
     kind, group, label, reward = roles.kind, roles.task, roles.label, roles.reward
     if roles.by_request:
         requests = frame[roles.task].astype("category").cat
         texts = np.array([normalized(str(text)) for text in requests.categories.tolist()], object)
         tasks, distinct = pd.factorize(texts, sort=True)
-        group = add("task", tasks[requests.codes])
+        group = _add(frame, "task", tasks[requests.codes])
         notes.append(f"No column is named like a task id, so rows with the same {roles.task!r} form a task.")
         if kind != "single" and not steps and len(distinct) < len(tasks):
-            steps = [add("decision", requests.codes)]
+            steps = [_add(frame, "decision", requests.codes)]
     if kind == "single" and n_distinct([frame[name] for name in (group, *steps)]) < len(frame):
-        steps = [*steps, add("decision", frame.groupby([group, *steps], observed=True).cumcount())]
+        steps = [*steps, _add(frame, "decision", frame.groupby([group, *steps], observed=True).cumcount())]
     decision = tuple(dict.fromkeys([group, *steps])) if steps else ()
     if label is None:
         best = frame.groupby(list(decision or [group]), observed=True)[reward].transform("max")
-        label = add("label", (frame[reward] == best).astype(np.int8))
+        label = _add(frame, "label", (frame[reward] == best).astype(np.int8))
         notes.append(
             "There is no label column, so the candidates with a decision's best reward count as relevant."
         )
     if kind == "policy" and reward is None:
-        reward = add("reward", frame[label].astype(float))
+        reward = _add(frame, "reward", frame[label].astype(float))
     return DecisionSpec(kind, group, label, roles.candidate, decision, reward)
+
+
+def _add(frame: pd.DataFrame, name: str, values: Any) -> str:
+    """Add a column under a name that is not taken, and return that name."""
+    while name in frame:
+        name += "_"
+    frame[name] = values
+    return name

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from heldout.base.errors import InputError
+from heldout.crossval.columns import is_text
 from heldout.files.options import guess_column, listed, named_like, option
+from heldout.files.roles import ID_NAMES
 from heldout.files.whole import WholeFile
 
 ID = r"(_?(id|uid|name|no|key))?"
@@ -59,6 +61,16 @@ class Roles:
 
     def features(self) -> list[str]:
         return [name for name in self.free if name == self.task or self.content(name) in ("number", "text")]
+
+    def hides_request(self, frame: pd.DataFrame, features: list[str]) -> bool:
+        """Whether the task ids are the requests themselves, which a model would then never see."""
+        tasks = frame[self.task]
+        if self.by_request or not is_text(tasks) or named_like(ID_NAMES, [self.task]):
+            return False
+        texts = tasks.cat.categories
+        if 2 * texts.str.replace(r"\d", "", regex=True).nunique() <= len(texts):  # "refund case 12" is an id
+            return False
+        return bool(named_like(REQUEST, [self.task])) or not any(is_text(frame[name]) for name in features)
 
     def guess_decision(self, columns: dict[str, pd.Series]) -> str | None:
         """The column that tells a task's decisions apart, if it has several."""
