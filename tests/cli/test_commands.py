@@ -157,6 +157,7 @@ def test_demo_says_that_its_data_is_generated(run):
         ("stream events.csv --detector hst", "Unknown detector 'hst'"),
         ("stream events.csv --detector half_space_trees:trees=3", "Did you mean 'n_trees'"),
         ("stream events.csv --fail-under p@r=0.5", "roc_auc"),
+        ("stream events.csv --per-day", "needs --budget"),
         ("agent generated/agent-logs --dry-run", "need --llm"),
         ("agent generated/agent-logs --decision Nothing", "NextToolCall"),
     ],
@@ -197,3 +198,24 @@ def test_how_a_file_was_read_is_one_note_and_no_finding(run, folder):
 
 def test_a_number_of_folds_points_to_its_option(run):
     assert "--n-splits 3" in run("cv table.csv --folds 3").err
+
+
+def test_a_family_is_several_streams(run, shared_data, monkeypatch):
+    monkeypatch.setenv("HELDOUT_DATA", str(shared_data))
+    result = Result.from_json(run(f"stream servers {HST} --json").out)
+    assert [stream.name for stream in result.streams] == [f"servers/omi-{n}" for n in range(1, 7)]
+
+
+def test_a_data_set_is_split_as_the_library_splits_it(run):
+    name = "generated/tool-choice"
+    done = run(f"cv {name} --model mine:First --seeds 0 --json")
+    assert Result.from_json(done.out).folds == heldout.datasets.folds(name)
+
+
+def test_agent_resumes_from_a_checkpoint(run, folder):
+    line = "agent generated/agent-logs --model mine:First --json"
+    first = values(run(f"{line} --checkpoint saved --n-jobs 2"))
+    pieces = {path: path.stat().st_mtime_ns for path in folder.glob("saved/**/job-*")}
+    assert values(run(f"{line} --checkpoint saved")) == first == values(run(line))
+    assert len(pieces) >= 10
+    assert pieces == {path: path.stat().st_mtime_ns for path in folder.glob("saved/**/job-*")}

@@ -84,3 +84,10 @@ def test_help_loads_no_numerical_library():
     done = process("stream --help", before=probe)
     assert (done.returncode, done.stderr) == (0, "set()\n")
     assert "--detector" in done.stdout
+
+
+def test_a_closed_pipe_changes_neither_the_files_nor_the_status(folder):
+    command = [sys.executable, "-m", "heldout", *f"{CV} --summary out.csv --fail-under mrr=0.1".split()]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as running:
+        running.stdout.close()
+    assert (running.returncode, (folder / "out.csv").exists()) == (0, True)

@@ -1,5 +1,7 @@
 """The ``heldout`` command. Its modules import the library only inside commands, so that help is instant."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -44,6 +46,7 @@ def _own_the_process() -> None:
     os.dup2(2, 1)
     sys.stdout = os.fdopen(results, "w", encoding=sys.stdout.encoding, errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    atexit.register(gc.freeze)  # freeing the libraries' objects one by one takes a fifth of a short run
 
 
 def _message(error: Exception) -> str:

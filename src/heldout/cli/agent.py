@@ -65,6 +65,8 @@ def agent(
     save: Annotated[Path | None, flag("Keep the head, fitted on all logs.", "FILE")] = None,
     summary: shared.Summary = None,
     per_task: shared.PerTask = None,
+    n_jobs: shared.Jobs = 1,
+    checkpoint: shared.Checkpoint = None,
 ) -> None:
     """Ask whether a cheap head can make an agent's decision.
 
@@ -81,6 +83,8 @@ def agent(
     output.check_targets([*logs, str(tools)], [summary, per_task], [report, save])
     if not llm and (dry_run or given(model=llm_model, cost=max_cost_usd, price=price)):
         raise InputError("--llm-model, --max-cost-usd, --price and --dry-run need --llm.")
+    if llm and checkpoint:
+        raise InputError("With --llm, use --run-dir in place of --checkpoint: it keeps the LLM's answers.")
     if price and not llm_model:
         raise InputError("--price needs --llm-model, the model that has this price.")
     with output.working():
@@ -88,27 +92,28 @@ def agent(
         runs = _read(logs, adapter, tools)
         found = heldout.scan(runs)
     if scan:
-        typer.echo(msgspec.json.encode(found)) if as_json else output.say(found)
+        output.say_json(msgspec.json.encode(found)) if as_json else output.say(found)
         return
     # The verdict stays first on standard output, and it has the notes.
     output.say(f"{dataclasses.replace(found, notes=[])}\n", err=True)
-    target = given(decision=decision, kind=kind)
     with output.working():
         head = heldout.onboard(
             runs,
             llm=(llm_model or True) if llm else False,
             dry_run=dry_run,
-            **target,
+            n_jobs=n_jobs,
+            checkpoint=checkpoint,
+            **given(decision=decision, kind=kind),
             **given(coverage=coverage, quality=quality, llm_cost_per_call=llm_cost_per_call),
             **given(n_splits=n_splits, fold_seed=fold_seed, search=search),
             **given(max_cost_usd=max_cost_usd, run_dir=run_dir),
             **given(prices=price and {str(llm_model).rpartition(":")[2]: price}),
         )
     if dry_run:
-        typer.echo(msgspec.json.encode(head)) if as_json else output.say(head)
+        output.say_json(msgspec.json.encode(head)) if as_json else output.say(head)
         return
     with output.working():
-        result = _with_models(head.report, models) if models else head.report
+        result = _with_models(head.report, models, n_jobs, checkpoint) if models else head.report
     board = result.leaderboard
     output.show(result, as_json)
     exports = {summary: lambda: result.overview().reset_index(), per_task: lambda: frames.task_values(board)}
@@ -119,10 +124,16 @@ def agent(
     output.enforce(floors, [name for name in board.results if name not in board.baselines], board.ci)
 
 
-def _with_models(report: Any, models: dict[str, Any]) -> Any:
+def _with_models(report: Any, models: dict[str, Any], n_jobs: int, checkpoint: Path | None) -> Any:
     """The report, with the user's models cross-validated on the head's table and folds."""
     before = report.leaderboard
-    board = heldout.compare_models({"head": report.result, **models}, before.table, seeds=report.result.seeds)
+    board = heldout.compare_models(
+        {"head": report.result, **models},
+        before.table,
+        seeds=report.result.seeds,
+        n_jobs=n_jobs,
+        checkpoint=checkpoint and checkpoint / "models",
+    )
     replaced = before.verdict()
     sentences = (*board.verdict(), *(line for line in report.sentences[1:] if line not in replaced))
     found = (*board.findings, *(finding for finding in report.findings if finding not in before.findings))

@@ -89,7 +89,7 @@ def cv(
             data = heldout.read_table(table, strata=stratify, **reading)
         else:
             card = heldout.datasets.card(table)
-            splitting = splitting or {"folds": heldout.datasets.folds(table)}
+            splitting = splitting or given(folds=heldout.datasets.published_folds(table))
         if stratify:
             splitting["stratify"] = find_column(stratify, list(data.df.columns))
         models = inputs.by_name(model or ["head"], lambda name: inputs.model(name, data, card))

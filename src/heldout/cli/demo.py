@@ -1,7 +1,5 @@
 """``heldout demo``: both protocols, on generated data."""
 
-import typer
-
 import heldout
 from heldout.cli import options as shared
 from heldout.cli import output
@@ -30,7 +28,7 @@ def demo(as_json: shared.Json = False) -> None:
         else:
             output.show(result, False, after=[f"To run this alone, or on a file of your own: {command}\n"])
     if as_json:
-        typer.echo(f'{{"cv":{documents[0]},"stream":{documents[1]}}}'.encode())
+        output.say_json(f'{{"cv":{documents[0]},"stream":{documents[1]}}}')
 
 
 def _choose_tools() -> "heldout.Leaderboard":

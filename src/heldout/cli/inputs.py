@@ -1,5 +1,7 @@
 """What a command's arguments stand for: data sets, models and detectors."""
 
+import atexit
+import gc
 import importlib
 import inspect
 import json
@@ -18,9 +20,9 @@ WHERE_IT_BELONGS = {"stream": "stream", "logs": "agent"}
 
 def named_dataset(source: str, command: str, download: bool, file_options: Collection[str] = ()) -> Any:
     """The data set called `source`, or None if `source` is a file."""
-    if source == "-" or Path(source).expanduser().exists():
+    if _is_file(source):
         return None
-    if source.split("/")[0].casefold() not in {name.split("/")[0] for name in heldout.datasets.names()}:
+    if not family(source.split("/")[0]):
         raise InputError(f"There is no file or data set {source!r}. To list the data sets: heldout datasets")
     fitting = WHERE_IT_BELONGS.get(heldout.datasets.info(source).kind, "cv")
     if fitting != command:
@@ -31,12 +33,23 @@ def named_dataset(source: str, command: str, download: bool, file_options: Colle
     return heldout.datasets.load(source, download)
 
 
+def with_families(sources: list[str]) -> list[str]:
+    """The sources, with a family such as ``nab`` replaced by its data sets."""
+    return [name for source in sources for name in (not _is_file(source) and family(source)) or [source]]
+
+
+def family(name: str) -> list[str]:
+    """The data sets whose names start with this one and a slash."""
+    return [each for each in heldout.datasets.names() if each.startswith(f"{name.casefold().rstrip('/')}/")]
+
+
 def users_object(reference: str) -> Any:
     """The object at ``module:name`` or ``path/to/file.py:name``. The current folder is searched first."""
     place, _, name = reference.rpartition(":")
     folder, module = (Path(place).parent, Path(place).stem) if place.endswith(".py") else (Path(), place)
     if not module or not name:
         raise InputError(f"Name your own model as module:object or file.py:object, not {reference!r}.")
+    atexit.unregister(gc.freeze)  # its objects may have files to close at exit
     sys.path.insert(0, str(folder.resolve()))  # worker processes inherit this
     try:
         found = importlib.import_module(module)
@@ -97,6 +110,10 @@ def pinned_folds(path: Path) -> dict[str, Any]:
     if not isinstance(folds, dict):
         raise InputError(f'{path} must map each task to its fold, as in {{"task-1": 0, "task-2": 1}}.')
     return folds
+
+
+def _is_file(source: str) -> bool:
+    return source == "-" or Path(source).expanduser().exists()
 
 
 def _json_file(path: Path) -> Any:

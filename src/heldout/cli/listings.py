@@ -10,8 +10,8 @@ import typer
 
 import heldout
 from heldout.base.errors import InputError, unknown
+from heldout.cli import inputs, output
 from heldout.cli import options as shared
-from heldout.cli import output
 from heldout.cli.options import flag
 
 AsJson = Annotated[bool, flag("Print the list as JSON.", None, "--json")]
@@ -45,9 +45,7 @@ def datasets(
     ] = None,
 ) -> None:
     """List the built-in data sets."""
-    names = heldout.datasets.names()
-    if name is not None:
-        names = [each for each in names if each.startswith(f"{name.rstrip('/')}/")] or [name]
+    names = heldout.datasets.names() if name is None else inputs.family(name) or [name]
     found = [heldout.datasets.info(each) for each in names]
     if (download and name is None) or (save and len(found) > 1):
         raise InputError("Name one data set, as in: heldout datasets generated/sensors --save sensors.csv")
@@ -64,7 +62,7 @@ def datasets(
 def _show(entries: Sequence[dict[str, str]], columns: Sequence[str], as_json: bool) -> None:
     """All fields as JSON or for a single entry; otherwise a table of some."""
     if as_json:
-        typer.echo(json.dumps(entries))
+        output.say_json(json.dumps(entries))
     elif len(entries) == 1:
         output.say("\n".join(f"{field}: {text}" for field, text in entries[0].items()))
     else:

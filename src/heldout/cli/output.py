@@ -20,7 +20,21 @@ UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069
 def say(text: object, *, err: bool = False, bold: bool = False) -> None:
     """Print text as text: nothing in it is markup, and control characters are spelled out."""
     visible = UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))
-    typer.secho(visible, err=err, bold=bold or None)
+    _echo(typer.style(visible, bold=True) if bold else visible, err)
+
+
+def say_json(document: str | bytes) -> None:
+    """Print JSON as UTF-8, whatever the terminal's encoding."""
+    _echo(document.encode() if isinstance(document, str) else document)
+
+
+def _echo(text: str | bytes, err: bool = False) -> None:
+    try:
+        typer.echo(text, err=err)
+    except (
+        BrokenPipeError
+    ):  # the reader, such as head, has seen enough; files and the exit status are still due
+        os.dup2(os.open(os.devnull, os.O_WRONLY), (sys.stderr if err else sys.stdout).fileno())
 
 
 @contextlib.contextmanager
@@ -73,7 +87,7 @@ def parse_floors(texts: Iterable[str] | None) -> list[tuple[str, float]]:
 def show(result: Any, as_json: bool, after: Iterable[object] = ()) -> None:
     """The verdict, the estimates and the findings, or the JSON."""
     if as_json:
-        typer.echo(result.to_json().encode())
+        say_json(result.to_json())
         return
     headline, _, rest = str(result).partition("\n")
     say(headline, bold=True)

@@ -19,7 +19,10 @@ SHORT_NAMES = {"ap": "average_precision", "auc": "roc_auc"}
 def stream(
     context: typer.Context,
     files: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="Files, - for standard input, or data sets.")
+        list[str],
+        typer.Argument(
+            metavar="FILE...", help="Files, - for standard input, data sets, or a family such as nab."
+        ),
     ],
     detector: Annotated[
         Names,
@@ -78,6 +81,9 @@ def stream(
     for metric, _ in floors:
         if metric not in METRICS:
             raise unknown("stream metric", metric, METRICS)
+    if per_day and budget is None:
+        raise InputError("--per-day needs --budget, the number of false alarms a day.")
+    files = inputs.with_families(files)
     output.check_targets([*files, *(detector or ())], [summary, scores], [report])
     reading = shared.reading_options(context.params)
     with output.working():

@@ -66,9 +66,16 @@ def folds(name: str, download: bool = False) -> dict[Hashable, int]:
     """The ``{group: fold}`` map of a decision table: the paper's for SkillsBench, else the default five."""
     from heldout.crossval.folds import assign_folds
 
-    if _table_name(name) == "skillsbench/skill-select":  # the paper assigned all tasks of the release
-        return assign_folds(file.split("/")[1] for file in catalog.SKILLSBENCH.hashes("tasks/*/task.md"))
-    return assign_folds(load(name, download).groups)
+    return published_folds(name) or assign_folds(load(name, download).groups)
+
+
+def published_folds(name: str) -> dict[Hashable, int] | None:
+    """The folds of a table that has its own. SkillsBench's paper assigned all tasks of the release."""
+    from heldout.crossval.folds import assign_folds
+
+    if _table_name(name) != "skillsbench/skill-select":
+        return None
+    return assign_folds(file.split("/")[1] for file in catalog.SKILLSBENCH.hashes("tasks/*/task.md"))
 
 
 def write_example(name: str, path: str | os.PathLike[str]) -> None:
