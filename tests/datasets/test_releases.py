@@ -83,6 +83,6 @@ def test_a_local_copy_comes_first_and_its_changes_are_noted(server, tmp_path, mo
 
 
 def test_converted_files_say_that_they_cannot_be_downloaded(server):
-    with pytest.raises(InputError, match=r"cannot be downloaded.*HELDOUT_DATA"):
+    with pytest.raises(InputError, match=r"cannot be downloaded.*omi-N_train.pkl.*HELDOUT_DATA"):
         datasets.load("servers/omi-1", download=True)
     assert server.asked == []

@@ -23,7 +23,8 @@ def shortlist(files: Files) -> DecisionTable:
         tools = {name: name.replace("_", " ") for called in runs["called"] for name in called}
         files.notes.append(
             "AgentDojo publishes no file of tool descriptions, so the candidates are the tools that its runs "
-            f"call, described by their names. A local {files.release.folder}/{DESCRIPTIONS} is used if present."
+            f"call, described by their names. For the whole table, save {{suite: {{tool: description}}}} as "
+            f"$HELDOUT_DATA/{files.release.folder}/{DESCRIPTIONS}; the manual's page on data sets has the script."
         )
     solved = runs[runs["success"]]
     relevant = []

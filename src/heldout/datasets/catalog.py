@@ -53,7 +53,6 @@ AGENTDOJO = Release(
     "MIT",
     "AgentDojo, by Edoardo Debenedetti, Jie Zhang, Mislav Balunovic, Luca Beurer-Kellner, Marc Fischer and "
     "Florian Tramèr",
-    converted="derived/*",
 )
 ADBENCH = Release(
     "adbench",
@@ -76,7 +75,9 @@ SERVERS = Release(
     "8c85d511c1f070669ba8c5cf097b8fa4a202d15b",
     "MIT",
     "Server metrics, by the authors of InterFusion",
-    converted="*",
+    conversion="Its data/processed folder holds pickles, which can run code, so heldout never opens them. If you "
+    "trust them, save omi-N_train.pkl and omi-N_test.pkl as .csv files with the header m0,...,m18, and with "
+    "omi-N_test_label.pkl as the last column of the test part.",
 )
 DARPA = Release(
     "darpa",

@@ -25,7 +25,7 @@ class Release:
         folder: Its place under ``$HELDOUT_DATA`` and in the cache.
         prefix: The repository's folder that holds the files.
         moved: The repository's path of each file that is not under `prefix`.
-        converted: A pattern for the files that were converted from the repository's, and so have no URL.
+        conversion: How to make the files, if they are converted from the repository's and so have no URL.
     """
 
     folder: str
@@ -35,7 +35,7 @@ class Release:
     credit: str
     prefix: str = ""
     moved: Mapping[str, str] = field(default_factory=dict)
-    converted: str = ""
+    conversion: str = ""
 
     def hashes(self, pattern: str = "*") -> dict[str, str]:
         """The SHA-256 of each file whose path within `folder` matches `pattern`."""
@@ -91,11 +91,11 @@ class Files:
     def _cached(self, pattern: str) -> dict[str, Path]:
         release, expected = self.release, self.release.hashes(pattern)
         place = f"{release.folder}/{pattern}"
-        if fnmatch.fnmatch(pattern, release.converted):
+        if release.conversion:
             raise InputError(
-                f"{place} cannot be downloaded: it was converted from the files of {release.repository} at "
-                f"commit {release.commit[:12]}. Set HELDOUT_DATA to a folder that holds {place}; "
-                "docs/datasets.md gives its layout."
+                f"{place} cannot be downloaded: it is converted from {release.repository} at commit "
+                f"{release.commit[:12]}. {release.conversion} Put the files in a folder called {release.folder}, "
+                "and set HELDOUT_DATA to the folder above it."
             )
         paths = {name: cache_folder() / "datasets" / release.folder / name for name in expected}
         absent = [
