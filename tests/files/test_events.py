@@ -334,8 +334,9 @@ def test_json_keys_that_come_and_go(saved, monkeypatch):
         (gzip.compress(CLEAN.encode())[:-12], "cannot be read"),
         (b"PK\x03\x04 and no more", "cannot be read"),
         (json.dumps([{"a": 1}])[:-1], "not a JSON array"),
+        (json.dumps({"rows": [{"a": 1}]}, indent=1), "is one JSON object"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_unusable_files(saved, content, message):
     with pytest.raises(InputError, match=message):
@@ -371,7 +372,7 @@ def test_only_arrays_that_must_be_loaded_have_a_limit(tmp_path, monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < values.nbytes / 2
-    with pytest.raises(InputError, match="limit of 2 GB.*ascontiguousarray"):
+    with pytest.raises(InputError, match=r"limit of 2 GB.*ascontiguousarray"):
         read(tmp_path / "columns.npz")
 
 

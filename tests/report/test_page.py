@@ -172,6 +172,7 @@ def test_marks_lie_where_their_values_do():
     chart = Chart("", Axis(0, 10), Axis(-1, 1)).line([0, 5, 6, 10], [-1, 0.5, np.nan, 1])
     assert chart.marks[0].path == "M0 100.0h0L50 25.0M100 0.0h0"
     assert chart.y.ticks == [(0, "−1"), (25, "−0.5"), (50, "0"), (75, "0.5"), (100, "1")]
+    assert [label for _, label in Axis(8500, 12_500).ticks] == ["9k", "10k", "11k", "12k"]
     assert Axis(1, 1000, logarithmic=True).ticks == [(0, "1"), (33.33, "10"), (66.67, "100"), (100, "1,000")]
 
 

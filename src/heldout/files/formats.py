@@ -64,6 +64,10 @@ def _open_file(path: Path, name: str, options: ReadOptions) -> Rows:
     text = TextRows(path, name, options)
     with text.open_bytes() as file:
         start = file.read(4096).decode(text.encoding, "ignore").lstrip("\ufeff \t\r\n")
+    if start.splitlines()[:1] == ["{"]:
+        raise InputError(
+            f"{name} is one JSON object. Rows must be an array of objects, or one object a line."
+        )
     if name.lower().endswith((".jsonl", ".ndjson")) or "".join(start.split()).startswith(("{", "[{")):
         return JsonRows(path, name, options, is_array=start.startswith("["))
     return DelimitedRows(path, name, options)

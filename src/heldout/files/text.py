@@ -34,7 +34,8 @@ class TextRows(Rows):
         except UnicodeError as error:
             raise InputError(
                 f"{self.name} is not {self.encoding.upper().removesuffix('-SIG')} text. If it is a text file, "
-                f"name its encoding, as in {option('encoding', 'cp1252')}, or save it as UTF-8."
+                f"name its encoding, as in {option('encoding', 'cp1252')}, or save it as UTF-8. The other formats "
+                "that can be read are Parquet, workbooks, npz and gzipped text."
             ) from error
         except OSError as error:
             raise InputError(f"{self.name} cannot be read: {error}.") from error

@@ -17,12 +17,6 @@ from heldout.stats.interval import Interval
 _HUGE = 1e300  # a span of larger values overflows
 
 
-def _plain(value: float) -> str:
-    if 1e4 <= abs(value) < 1e9:
-        return f"{value / 1e3:.5g}k" if abs(value) < 1e6 else f"{value / 1e6:.5g}M"
-    return f"{value:,.5g}".replace("-", "−")
-
-
 @dataclass(frozen=True)
 class Axis:
     """A range of values, with a name and a way to write its ticks."""
@@ -30,7 +24,7 @@ class Axis:
     low: float
     high: float
     name: str = ""
-    label: Callable[[float], str] = _plain
+    label: Callable[[float], str] | None = None
     logarithmic: bool = False
     whole: bool = False
 
@@ -66,7 +60,15 @@ class Axis:
                 n * step
                 for n in range(math.ceil(self.low / step - 1e-9), math.floor(self.high / step + 1e-9) + 1)
             ]
-        return [(float(self.place(v)), self.label(v)) for v in values]
+        return [(float(self.place(v)), (self.label or self._plain)(v)) for v in values]
+
+    def _plain(self, value: float) -> str:
+        """All ticks of an axis have one unit."""
+        reach = abs(value) if self.logarithmic else max(abs(self.low), abs(self.high))
+        unit, letter = (
+            (1, "") if not (value and 1e4 <= reach < 1e9) else (1e3, "k") if reach < 1e6 else (1e6, "M")
+        )
+        return f"{value / unit:,.5g}{letter}".replace("-", "−")
 
 
 def share_axis(name: str = "", low: float = 0) -> Axis:
