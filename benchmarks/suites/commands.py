@@ -1,9 +1,11 @@
 """Commands and files
 
-Each command runs as a fresh process, after one small run has filled the compile cache; times are wall-clock and
-include start-up. The files are generated: Gaussian features with six decimals, and 0.1% shifted events as
+Each command runs as a fresh process, after one small run has filled the compile cache and Python's bytecode cache
+(which `pip install` fills); times are wall-clock and include start-up. The files are generated: Gaussian features with six decimals, and 0.1% shifted events as
 anomalies. `heldout stream` also runs its three baselines and computes every interval. Readers are compared in
-one process with pandas' and river's own, which check nothing.
+one process with pandas' and river's own, which check nothing. `read_table` is also compared, from file to checked
+table, with pandas' reader followed by tabagent's `DecisionTable`; that is told the roles of the columns, and
+leaves a mistyped number as text.
 """
 
 import tempfile
@@ -14,12 +16,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
+import tabagent
 
 import heldout
 from benchmarks.harness import Row, best_time, duration, run_process, speed_row
 from heldout.files.events import EventSource
 
 BLOCK_CELLS = 2_000_000
+WITH_BYTECODE = {"PYTHONDONTWRITEBYTECODE": ""}
 
 
 def events(count, width=10, seed=0):
@@ -38,7 +42,7 @@ def write_events(path, count, width=10):
 
 
 def command(*arguments):
-    return run_process("-m", "heldout", *arguments)
+    return run_process("-m", "heldout", *arguments, env=WITH_BYTECODE)
 
 
 def stream_row(what, path, count, target=False):
@@ -98,25 +102,42 @@ def reader_rows(folder, count=200_000):
     ours = best_time(lambda: read_events(folder / "events.jsonl"), 1)
     theirs = best_time(lambda: pd.read_json(folder / "events.jsonl", lines=True), 1)
     yield beside_pandas("The same, from JSON Lines", ours, theirs)
-    for tasks, tools, words in ((count // 10, 50, 20), (count * 5, 1, 5), (count // 2000, 20, 10_000)):
-        path = write_table(folder / "table.csv", tasks, tools, words)
-        ours = best_time(lambda path=path: heldout.read_table(path), 2)
-        theirs = best_time(lambda path=path: pd.read_csv(path), 1)
+
+
+def table_rows(folder, count=1_000_000):
+    for tasks, tools, words, features in (
+        (count // 50, 50, 20, 0),
+        (count, 1, 5, 0),
+        (count // 10_000, 20, 10_000, 0),
+        (count // 100, 50, 5, 10),
+        (count // 2000, 10, 5, 1500),
+    ):
+        path = write_table(folder / "table.csv", tasks, tools, words, features)
         what = f"`read_table`, {tasks:,} tasks of {tools} rows, requests of {words:,} words"
-        yield beside_pandas(what, ours, theirs)
+        yield from read_table_rows(what + f", {features:,} numbers" * bool(features), path)
+
+
+def read_table_rows(what, path):
+    own = heldout.read_table(path).spec
+    spec = tabagent.DecisionSpec(own.kind, own.group, own.label, own.candidate)
+    ours = best_time(lambda: heldout.read_table(path), 2)
+    checked = best_time(lambda: tabagent.DecisionTable(pd.read_csv(path), spec), 2)
+    yield speed_row(what, ours, {"pandas and tabagent": checked})
+    yield beside_pandas("The same", ours, best_time(lambda: pd.read_csv(path), 2))
 
 
 def beside_pandas(what, ours, theirs):
-    return Row(what, duration(ours), f"pandas, parsing only, {duration(theirs)}", f"{theirs / ours:.1f}x")
+    return Row(what, duration(ours), f"pandas, parsing only, {duration(theirs)}", f"{theirs / ours:.2f}x")
 
 
-def write_table(path, tasks, tools, words):
+def write_table(path, tasks, tools, words, features):
     rng = np.random.default_rng(0)
     requests = pa.array(
         [" ".join(f"w{word}" for word in row) for row in rng.integers(999, size=(tasks, words)).tolist()]
     )
     task = np.arange(tasks).repeat(tools)
     columns = {"task": task, "request": requests.take(task), "label": rng.integers(2, size=task.size)}
+    columns |= {f"x{i}": rng.normal(size=task.size).round(6) for i in range(features)}
     candidates = {"tool": np.tile(np.arange(tools), tasks)} if tools > 1 else {}
     pyarrow.csv.write_csv(pa.table({**columns, **candidates}), path)
     return path
@@ -124,5 +145,5 @@ def write_table(path, tasks, tools, words):
 
 def rows():
     with tempfile.TemporaryDirectory() as folder:
-        for part in (start_up_rows, stream_rows, reader_rows):
+        for part in (start_up_rows, stream_rows, reader_rows, table_rows):
             yield from part(Path(folder))
