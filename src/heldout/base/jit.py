@@ -48,17 +48,6 @@ def kernel(function: Callable[..., Any] | None = None, *, inline: bool = False, 
     return dispatcher
 
 
-def entry_point(function: Any, *arguments: Any) -> Callable[..., Any]:
-    """A kernel's machine code for arguments like these, or of these types. Calling it skips the dispatch."""
-    if not COMPILED:
-        return function
-    signature = tuple(
-        each if isinstance(each, numba.types.Type) else numba.typeof(each) for each in arguments
-    )
-    function.compile(signature)
-    return function.overloads[signature].entry_point
-
-
 class _Cache(caching.NullCache):
     """One file for each kernel and signature, written whole, so that processes can share the folder."""
 
