@@ -1,5 +1,6 @@
 import contextlib
 import dataclasses
+import functools
 import hashlib
 import json
 import pickle
@@ -115,3 +116,20 @@ def test_any_input_gives_a_config_or_a_clear_error(value, data):
         for mapping in (value, {"model": part}, {**trees(), "transformers": [part]}):
             with contextlib.suppress(InputError):
                 assert len(DetectorConfig.from_mapping(mapping).fingerprint()) == 64
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (
+            lambda: {"model": functools.reduce(lambda inner, _: [inner], range(5000), [])},
+            "Expected a mapping",
+        ),
+        (lambda: {"model": {"id": "null"}, "version": 10**5000}, "has version"),
+        (lambda: {"model": {"id": "random", "params": {"seed": 10**5000}}}, "seed is too long"),
+        (lambda: {"model": {"id": "null", "params": {"a": [[[0] * 999] * 999] * 999}}}, "more than 200,000"),
+    ],
+)
+def test_a_huge_config_is_refused_at_once(make, message):
+    with pytest.raises(InputError, match=message):
+        DetectorConfig.from_mapping(make())

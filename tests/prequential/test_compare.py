@@ -317,7 +317,7 @@ def test_several_files_are_several_streams_and_none_is_dropped(tmp_path):
         X, y = arrays(300, seed)
         pd.DataFrame({"x0": X[:, 0], "label": y}).to_csv(tmp_path / f"{seed}.csv", index=False)
     assert len(compare_detectors({"echo": Echo()}, sorted(tmp_path.iterdir())).streams) == 2
-    with pytest.raises(InputError, match="not an .event, label. pair"):
+    with pytest.raises(InputError, match=r"not an \(event, label\) pair"):
         compare_detectors({"echo": Echo()}, {"both": [stream(), stream()]})
 
 
@@ -327,7 +327,7 @@ def test_a_history_is_learned_and_not_judged():
     found = compare_detectors({"trees": TREES}, Stream.from_arrays(X[500:], y[500:]).after(history))
     scores = TREES.build().score_learn_many(X)
     assert found.ci("trees").estimate == pytest.approx(average_precision_score(y[500:], scores[500:]))
-    with pytest.raises(InputError, match="does not continue.*'x1' is new"):
+    with pytest.raises(InputError, match=r"does not continue.*'x1' is new"):
         stream().after(Stream.from_arrays(X[:, 0]))
 
 

@@ -2,9 +2,11 @@
 
 import hashlib
 import inspect
+import itertools
 import json
 import math
-from collections.abc import Mapping
+import reprlib
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +18,8 @@ from heldout.detectors.catalog import detector_class, transformer_class
 VERSION = 1
 MAX_TRANSFORMERS = 32
 MAX_NESTING = 4
+MAX_VALUES = 200_000
+MAX_LENGTH = 1000
 ADDITIONS = {"standardize"}  # spelled out only where they are used, so that adding one changes no fingerprint
 
 
@@ -43,10 +47,12 @@ class ComponentConfig:
 
     def __post_init__(self) -> None:
         if not isinstance(self.id, str):
-            raise InputError(f"An id must be text, not {self.id!r:.60}.")
+            raise InputError(f"An id must be text, not {_shown(self.id)}.")
         if not isinstance(self.params, Mapping):
-            raise InputError(f"The params of {self.id!r} must be a mapping, not {self.params!r:.60}.")
-        object.__setattr__(self, "params", _freeze(self.params, f"{self.id}.params", MAX_NESTING))
+            raise InputError(f"The params of {self.id!r} must be a mapping, not {_shown(self.params)}.")
+        object.__setattr__(
+            self, "params", _freeze(self.params, f"{self.id}.params", MAX_NESTING, itertools.count())
+        )
 
     @classmethod
     def from_mapping(cls, mapping: Mapping[str, Any], place: str = "the component") -> "ComponentConfig":
@@ -88,7 +94,9 @@ class DetectorConfig:
         _check_keys(mapping, "the config", ("model", "transformers", "version"))
         version = mapping.get("version", VERSION)
         if type(version) is not int or version != VERSION:
-            raise InputError(f"The config has version {version!r:.60}; this release reads version {VERSION}.")
+            raise InputError(
+                f"The config has version {_shown(version)}; this release reads version {VERSION}."
+            )
         transformers = mapping.get("transformers", ())
         if not isinstance(transformers, list | tuple) or len(transformers) > MAX_TRANSFORMERS:
             raise InputError(f"transformers must be a list of at most {MAX_TRANSFORMERS} entries.")
@@ -131,10 +139,10 @@ class DetectorConfig:
 def _check_keys(mapping: Any, place: str, keys: tuple[str, ...]) -> None:
     """The first of `keys` is required."""
     if not isinstance(mapping, Mapping):
-        raise InputError(f"Expected a mapping with the key {keys[0]!r} as {place}, not {mapping!r:.60}.")
+        raise InputError(f"Expected a mapping with the key {keys[0]!r} as {place}, not {_shown(mapping)}.")
     for key in mapping:
         if key not in keys:
-            raise unknown(f"key in {place}:", key, keys)
+            raise unknown(f"key in {place}:", key if isinstance(key, str) else _shown(key), keys)
     if keys[0] not in mapping:
         raise InputError(f"The key {keys[0]!r} is missing from {place}.")
 
@@ -165,17 +173,33 @@ def _construct(part: ComponentConfig, cls: type) -> Any:
         raise InputError(f"{part.id}: {error}") from error
 
 
-def _freeze(value: Any, place: str, depth: int) -> Any:
+def _freeze(value: Any, place: str, depth: int, counter: Iterator[int]) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
-    if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+    if next(counter) > MAX_VALUES:
+        raise InputError(f"{place} holds more than {MAX_VALUES:,} values.")
+    if isinstance(value, str | int):
+        if (len(value) if isinstance(value, str) else value.bit_length()) > MAX_LENGTH:
+            raise InputError(f"{place} is too long: the limit is {MAX_LENGTH:,} characters or bits.")
+        return value
+    if value is None or (isinstance(value, float) and math.isfinite(value)):
         return value
     if depth == 0:
         raise InputError(f"{place} is nested more than {MAX_NESTING} deep.")
     if isinstance(value, list | tuple):
-        return tuple(_freeze(item, place, depth - 1) for item in value)
+        return tuple(_freeze(item, place, depth - 1, counter) for item in value)
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
-        return _Frozen({key: _freeze(item, f"{place}.{key}", depth - 1) for key, item in value.items()})
-    raise InputError(f"{place} must be a JSON value with finite numbers, not {value!r:.60}.")
+        return _Frozen(
+            {key: _freeze(item, f"{place}.{key:.60}", depth - 1, counter) for key, item in value.items()}
+        )
+    raise InputError(f"{place} must be a JSON value with finite numbers, not {_shown(value)}.")
+
+
+def _shown(value: Any) -> str:
+    """A short `repr`, whatever the size and depth."""
+    try:
+        return reprlib.repr(value)[:100]
+    except ValueError:  # Python refuses to write out a huge integer
+        return "a number that long"
 
 
 def _thaw(value: Any) -> Any:
