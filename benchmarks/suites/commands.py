@@ -1,11 +1,11 @@
 """Commands and files
 
 Each command runs as a fresh process, after one small run has filled the compile cache and Python's bytecode cache
-(which `pip install` fills); times are wall-clock and include start-up. The files are generated: Gaussian features with six decimals, and 0.1% shifted events as
-anomalies. `heldout stream` also runs its three baselines and computes every interval. Readers are compared in
-one process with pandas' and river's own, which check nothing. `read_table` is also compared, from file to checked
-table, with pandas' reader followed by tabagent's `DecisionTable`; that is told the roles of the columns, and
-leaves a mistyped number as text.
+(which `pip install` fills); times are wall-clock and include start-up. The files are generated: Gaussian features
+with six decimals, and 0.1% shifted events as anomalies. `heldout stream` also runs its three baselines and computes
+every interval. Readers are compared in one process with pandas' and river's own, which check nothing. `read_table`
+is also compared, from file to checked table, with pandas' reader followed by tabagent's `DecisionTable`; that pair
+is told the roles of the columns, and does not check the features' cells.
 """
 
 import tempfile

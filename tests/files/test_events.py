@@ -265,6 +265,19 @@ def test_spellings_of_a_date(spelling):
     assert read(pd.DataFrame({"at": moments.strftime(spelling), "v": [1, 5]}))[4] == [1709370300, 1710435600]
 
 
+def test_dates_in_words_need_not_share_a_layout():
+    spellings = [
+        "2 Mar 2024 09:05",
+        "2024-03-02 12:05 AM",
+        "March 2, 2024 12:05:30 PM",
+        "2 Mar 2024 10:05 +01:00",
+    ]
+    frame = pd.DataFrame({"at": [*spellings, "30 Feb 2024 09:05"], "v": [1, 5, 2, 4, 3]})
+    for shift in range(5):
+        rows = frame.iloc[np.roll(range(5), shift)]
+        assert sorted(read(rows, skip_bad_rows=True)[4]) == [1709337900, 1709370300, 1709370300, 1709381130]
+
+
 def test_ambiguous_dates_and_times_out_of_order_are_named():
     frame = pd.DataFrame({"date": ["01/02/2024", "02/01/2024"], "v": [1, 5]})
     events, *_, times = read(frame)
@@ -341,6 +354,28 @@ def test_json_keys_that_come_and_go(saved, monkeypatch):
 def test_unusable_files(saved, content, message):
     with pytest.raises(InputError, match=message):
         read(saved(content))
+
+
+def test_a_json_array_takes_the_memory_it_needs_up_to_a_limit(saved, monkeypatch):
+    text = FRAME.to_json(orient="records").encode()
+    tracemalloc.start()
+    assert read(saved(text))[1] == VALUES
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 50e6
+    monkeypatch.setattr(json_rows, "MAX_LOADED_BYTES", len(text) - 1)
+    for content in (text, gzip.compress(text)):
+        with pytest.raises(InputError, match="limit of 2 GB; use JSON Lines"):
+            read(saved(content))
+
+
+@pytest.mark.parametrize("first", ["A1", "XFC1048575"])
+def test_a_sheet_with_a_far_cell_is_refused(tmp_path, first):
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.active[first] = book.active["XFD1048576"] = 1
+    book.save(tmp_path / "far.xlsx")
+    with pytest.raises(InputError, match=r"limit|maximum"):
+        read(tmp_path / "far.xlsx")
 
 
 def test_an_archive_is_never_unpickled(tmp_path):

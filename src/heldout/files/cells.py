@@ -69,8 +69,13 @@ def is_typed_time(column: pa.Array) -> bool:
 
 def trimmed(column: pa.Array) -> pa.Array:
     """Any column as text without surrounding space; a missing cell is empty."""
+    text = stripped(column)
+    return text.fill_null("") if text.null_count else text
+
+
+def stripped(column: pa.Array) -> pa.Array:
+    """As `trimmed`, but a null stays null."""
     text = column.cast(pa.string())
-    text = text.fill_null("") if text.null_count else text
     may_have_space = _bytes(text).min(initial=127) <= ord(" ")  # bytes beyond ASCII are negative
     return pc.utf8_trim_whitespace(text) if may_have_space else text
 

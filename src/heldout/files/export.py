@@ -1,9 +1,14 @@
 """Tables written for other programs, spreadsheets included."""
 
-import csv
+import codecs
+import contextlib
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from heldout.base.errors import unknown
 from heldout.base.storage import atomic_write
@@ -12,7 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SUFFIXES = (".csv", ".tsv", ".parquet")
-FORMULA_STARTS = tuple("=+-@＝＋－＠")
+FORMULA_START = r"^([\t\r]|[\pZ\pC]*[-=+@＝＋－＠])"
 
 
 def check_suffix(path: str | os.PathLike[str]) -> str:
@@ -34,22 +39,19 @@ def write_frame(frame: "pd.DataFrame", path: str | os.PathLike[str]) -> None:
         if suffix == ".parquet":
             frame.to_parquet(file, index=False)
             return
-        texts = {name: column.map(_inert) for name, column in frame.items() if column.dtype.kind in "OU"}
-        safe = frame.copy(deep=False)
-        for name, column in texts.items():
-            safe[name] = column
-        safe.rename(columns=_inert).to_csv(
-            file,
-            sep="," if suffix == ".csv" else "\t",
-            index=False,
-            quoting=csv.QUOTE_NONNUMERIC,
-            encoding="utf-8-sig",  # without the mark, Excel garbles other scripts
-            lineterminator="\n",
-        )
+        columns = [_for_a_spreadsheet(pa.array(column)) for _, column in frame.items()]
+        names = _for_a_spreadsheet(pa.array(map(str, frame.columns))).to_pylist()
+        file.write(codecs.BOM_UTF8)  # without the mark, Excel garbles other scripts
+        options = pa.csv.WriteOptions(delimiter="," if suffix == ".csv" else "\t")
+        pa.csv.write_csv(pa.table(columns, names=names), file, options)
 
 
-def _inert(cell: Any) -> Any:
-    risky = isinstance(cell, str) and (
-        cell.startswith(("\t", "\r")) or cell.lstrip().startswith(FORMULA_STARTS)
-    )
-    return f"'{cell}" if risky else cell
+def _for_a_spreadsheet(column: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        return _for_a_spreadsheet(column.dictionary).take(column.indices)
+    if column.type in (pa.string(), pa.large_string()):
+        return pc.replace_substring_regex(column, FORMULA_START, r"'\1")
+    if pa.types.is_timestamp(column.type):
+        with contextlib.suppress(pa.ArrowInvalid):  # fractions of a second are written only if there are any
+            return column.cast(pa.timestamp("s", column.type.tz))
+    return column

@@ -52,9 +52,11 @@ class JsonRows(TextRows):
 
     def _array_items(self) -> Iterator[str]:
         with self.open_bytes() as file:
-            fits = self.compression or file.size() <= MAX_LOADED_BYTES
-            data = file.read(MAX_LOADED_BYTES + 1) if fits else b""
-            if not fits or len(data) > MAX_LOADED_BYTES:
+            data, size = bytearray(), 0 if self.compression else file.size()
+            while size <= MAX_LOADED_BYTES and (block := file.read(MAX_ROW_BYTES)):
+                data += block
+                size = max(size, len(data))
+            if size > MAX_LOADED_BYTES:
                 raise InputError(f"{self.name} is a JSON array over the limit of 2 GB; use JSON Lines.")
             text = data.decode(self.encoding)
         try:

@@ -92,13 +92,13 @@ def to_floats(column: pa.Array, mark: str = ".") -> np.ndarray:
         return np.full(len(column), np.nan)
     if not cells.is_text(column):
         return _cast(column)
-    column = column.cast(pa.string())
+    column = cells.stripped(column)
     if mark == "." or not cells.holds(column, "."):
         plain = column if mark == "." else pc.replace_substring(column, ",", ".")
         with contextlib.suppress(pa.ArrowInvalid):
             return _cast(plain)
         with contextlib.suppress(pa.ArrowInvalid):
-            return _cast(pc.if_else(cells.missing(plain), None, cells.trimmed(plain)))
+            return _cast(pc.if_else(cells.missing(plain), None, plain))
     distinct = column.fill_null("").dictionary_encode()
     return _from_spellings(distinct.dictionary, mark)[distinct.indices.to_numpy()]
 
@@ -129,8 +129,8 @@ def truth_words(column: pa.Array, words: Mapping[str, int] = TRUTHS) -> np.ndarr
 def _proven_mark(column: pa.Array, held: list[str]) -> str | None:
     """The mark under which more cells are numbers. If the column holds one mark only, one early cell will do."""
     if len(held) == 1:
-        for cell in column[:FIRST_CELLS].to_pylist():
-            if re.fullmatch(r"-?\d+[.,]\d+", cell or "") and not re.match(cells.THOUSANDS_OR_DECIMAL, cell):
+        for cell in cells.trimmed(column[:FIRST_CELLS]).to_pylist():
+            if re.fullmatch(r"-?\d+[.,]\d+", cell) and not re.match(cells.THOUSANDS_OR_DECIMAL, cell):
                 return held[0]
     if not held:
         return None

@@ -12,6 +12,8 @@ from heldout.files.header import SAMPLE_ROWS, find_header
 from heldout.files.options import ReadOptions, listed, option
 from heldout.files.rows import Batch, Rows
 
+MAX_CELLS = 100_000_000
+
 
 class SheetRows(Rows):
     """One sheet of a workbook, read whole."""
@@ -49,7 +51,14 @@ def _sheet_cells(path: Path, name: str, sheet: str | None, notes: list[str]) -> 
             raise InputError(f"{name} has the sheets {listed(tables)}. Choose one with {option('sheet')}.")
         if len(filled) > 1:
             notes.append(f"Of the sheets {listed(filled)}, only {tables[0]!r} holds a table, so it was read.")
-        return _unmerged(sheets[tables[0]]) if tables else []
+        if not tables:
+            return []
+        bottom, right = (index + 1 for index in sheets[tables[0]].end or (0, 0))
+        if bottom * right > MAX_CELLS:
+            raise InputError(
+                f"{name} reaches to row {bottom:,} and column {right:,}, over the limit of 100 million cells."
+            )
+        return _unmerged(sheets[tables[0]])
     except python_calamine.CalamineError as error:
         raise InputError(
             f"{name} is not a workbook that can be read ({error}). If it is an archive, unpack it first."

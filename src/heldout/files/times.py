@@ -1,5 +1,8 @@
 """Dates and times as people write them, as seconds since 1970."""
 
+import functools
+import itertools
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,6 +17,11 @@ NAMED_MONTH = rf"^([A-Za-z]+,? )?(\d{{1,2}}[ ./-]+{MONTH}[ ,/-]+\d{{2}}|{MONTH} 
 TIME_LIKE = (
     rf"{YEAR_LAST}(\d{{1,2}}:|$)|{YEAR_FIRST}(\d{{1,2}}:|$)|{NAMED_MONTH}|^\d{{1,2}}:\d{{2}}(:\d{{2}}\S*)?$"
 )
+LAYOUTS = [
+    f"{day} {hour}"
+    for day in ("%Y-%m-%d", "%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
+    for hour in ("%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
+]
 
 # Numbers count from 1970 when they fall between 1973 and 2100 in one of these units.
 EPOCH_RANGE = (1e8, 4.1e9)
@@ -58,12 +66,7 @@ def to_seconds(column: pa.Array, order: str) -> np.ndarray:
     distinct = cells.trimmed(column).dictionary_encode()
     text = _year_first(distinct.dictionary, order)
     if (seconds := _from_iso(text)) is None:
-        import pandas as pd
-
-        # Left to itself, pandas would read 2024-13-02 as 13 February, and a bare number as a year.
-        sound = cells.matches(text, TIME_LIKE) & ~cells.matches(text, r"^\d{4}-(1[3-9]|[2-9]\d)")
-        times = pd.to_datetime(text.to_pandas().where(sound), format="mixed", errors="coerce", utc=True)
-        seconds = _seconds(pa.array(times))
+        seconds = _from_words(text)
     return seconds[distinct.indices.to_numpy()]
 
 
@@ -91,6 +94,22 @@ def _from_iso(text: pa.Array) -> np.ndarray | None:
         except pa.ArrowInvalid:
             pass
     return None
+
+
+def _from_words(text: pa.Array) -> np.ndarray:
+    """Months by name, and AM and PM. The first cell's layout is tried first, as that is ten times faster."""
+    import pandas as pd
+
+    # Left to itself, pandas would read 2024-13-02 as 13 February, and a bare number as a year.
+    unread = cells.matches(text, TIME_LIKE) & ~cells.matches(text, r"^\d{4}-(1[3-9]|[2-9]\d)")
+    parse = functools.partial(pd.to_datetime, errors="coerce", utc=True)
+    first = text[int(unread.argmax())].as_py()
+    fitting = (layout for layout in LAYOUTS if not pd.isna(parse(first, format=layout)))
+    seconds = np.full(len(text), np.nan)
+    for layout in (*itertools.islice(fitting, 1), "mixed"):
+        seconds[unread] = _seconds(pa.array(parse(text.filter(unread).to_pandas(), format=layout)))
+        unread &= np.isnan(seconds)
+    return seconds
 
 
 def _seconds(times: pa.Array) -> np.ndarray:
