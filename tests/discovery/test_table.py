@@ -132,7 +132,7 @@ def test_a_candidate_seen_only_in_the_logs_is_known_from_other_tasks():
         5: ["common", "look_up"],
         7: ["common", "look_up", "own"],
     }
-    assert "held" not in training.builder.usage
+    assert "held" not in training.usage
 
 
 def test_usage_keeps_shapes_and_no_values():

@@ -16,6 +16,7 @@ from heldout.base.storage import checksum
 from heldout.discovery.decisions import Decisions
 from heldout.discovery.featurizer import Featurizer
 from heldout.discovery.sandbox import NoSandbox
+from heldout.onboarding.pipeline import Pipeline
 from tests.discovery import shop
 
 QUICK = {"n_splits": 3, "n_analyze": 4}
@@ -74,6 +75,20 @@ def test_savings_from_partly_recorded_costs_are_called_extrapolated():
 
 def test_workers_give_the_same_scores(head):
     assert onboard(shop.records(60), n_jobs=2, **QUICK).report.result.oof.equals(head.report.result.oof)
+
+
+def test_a_checkpoint_keeps_the_folds_of_these_logs_only(tmp_path, monkeypatch):
+    first = onboard(shop.records(12), checkpoint=tmp_path, **QUICK)
+    monkeypatch.setattr(Pipeline, "score", lambda *_: pytest.fail("A finished fold was repeated."))
+    assert onboard(shop.records(12), checkpoint=tmp_path, **QUICK).report.result.oof.equals(
+        first.report.result.oof
+    )
+    other = shop.records(12)
+    other[0]["messages"][1]["tool_calls"][0]["function"]["arguments"] = "{}"
+    with pytest.raises(InputError, match="another run"):
+        onboard(other, checkpoint=tmp_path, **QUICK)
+    with pytest.raises(InputError, match="run_dir"):
+        onboard(other, llm=shop.ScriptedLLM(), checkpoint=tmp_path)
 
 
 def test_decide_uses_the_operating_points(head):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from heldout.base.errors import InputError, unknown
 from heldout.discovery.prefix import Prefix, seen_before
@@ -66,6 +67,9 @@ class Decisions:
         self.unlisted = sorted({name for _, name in self.chosen_unlisted(self.labels())})
         self.notes = (*logs.notes, _label_note(logs), *self._candidate_notes())
         self._scans = _Scans()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_scans": _Scans()}  # a checkpoint knows its logs by their pickle
 
     def labels(self) -> dict[int, list[str]]:
         """The candidates chosen, by the number of the decision."""

@@ -1,5 +1,6 @@
 """What is learned from training decisions before any model: the known candidates and how they are called."""
 
+import functools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
@@ -7,10 +8,11 @@ import pandas as pd
 
 from heldout.discovery.decisions import Decisions, component_of
 from heldout.discovery.extractors import ProposedFeature, extract_or_missing
-from heldout.discovery.prefix import Prefix
+from heldout.discovery.prefix import Candidates, Prefix
 from heldout.discovery.sandbox import Sandbox
-from heldout.discovery.table import Slate, SlateBuilder, candidates, slate_frame
+from heldout.discovery.table import KEPT_LISTS, Slate, slate_frame, sorted_tools
 from heldout.discovery.values import learn_usage
+from heldout.logs.trajectory import Tool
 
 Labels = Mapping[int, list[str]]  # the candidates chosen, by the number of the decision
 
@@ -24,7 +26,7 @@ class Featurizer:
 
     def __init__(self, decisions: Decisions, labels: Labels) -> None:
         self.decisions, self.labels = decisions, labels
-        self.builder = SlateBuilder(learn_usage(call for n in labels for call in decisions.items[n].calls))
+        self.usage = learn_usage(call for n in labels for call in decisions.items[n].calls)
         unlisted = decisions.chosen_unlisted(labels)
         tasks_choosing = Counter(name for _, name in set(unlisted))
         self._unlisted = set(tasks_choosing)
@@ -34,21 +36,25 @@ class Featurizer:
             for task, name in lone:
                 self._only_in[task].add(name)
         offered = (tool for tools in decisions.offers(labels).values() for tool in tools)
-        self.known = candidates(offered, self._unlisted)
+        self.known = sorted_tools(offered, self._unlisted)
 
     def slates(self, numbers: Iterable[int]) -> Iterator[tuple[int, Prefix, Slate]]:
         """These decisions in ascending order, without those that have no known candidate."""
         component = component_of(self.decisions.name)
-        latest: tuple | None = None
+        offers: dict[int, tuple[Tool, ...]] = {}
+
+        @functools.lru_cache(KEPT_LISTS)
+        def listed(offer: int, hidden: frozenset[str], added: frozenset[str]) -> Candidates:
+            return Candidates(sorted_tools(offers[offer], (self._unlisted - hidden) | added), self.usage)
+
         for number, prefix in self.decisions.prefixes(numbers):
             item = self.decisions.items[number]
-            called = set() if item.offered else prefix.past[component]
-            hidden, added = self._only_in.get(item.run.group, set()) - called, called - self._unlisted
-            if (id(item.offered), hidden, added) != latest:  # long slates are sorted only when they change
-                latest = id(item.offered), hidden, added
-                tools = candidates(item.offered, (self._unlisted - hidden) | added)
-            if tools:
-                yield number, prefix, self.builder.build(prefix, tools)
+            offers[id(item.offered)] = item.offered
+            called = frozenset(() if item.offered else prefix.past[component])
+            hidden = frozenset(self._only_in.get(item.run.group, ())) - called
+            candidates = listed(id(item.offered), hidden, called - self._unlisted)
+            if candidates.tools:
+                yield number, prefix, Slate.of(prefix, candidates)
 
     def frame(
         self, numbers: Iterable[int], features: Sequence[ProposedFeature], sandbox: Sandbox, labelled: bool

@@ -2,13 +2,21 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from typing import Any
 
 import numpy as np
 
-from heldout.discovery.values import SCANNED_CHARS, Argument, Scanned, scan_text, strings_in
-from heldout.logs.trajectory import Step
+from heldout.discovery.values import (
+    SCANNED_CHARS,
+    Argument,
+    Scanned,
+    Usage,
+    required_arguments,
+    scan_text,
+    strings_in,
+)
+from heldout.logs.trajectory import Step, Tool
 
 CONTEXT_TEXTS = ("request", "last_message", "last_reply", "last_result")
 CONTEXT_CATEGORIES = ("last_call", "call_before", "last_role")
@@ -30,8 +38,9 @@ CANDIDATE_NUMBERS = (
 _TEXT_CHARS = 1000
 _RESULT_CHARS = 300
 _VIEW_STEPS, _VIEW_CHARS = 50, 8000
-_NEVER_CALLED = (0, math.nan, 0, 0)
-_NEVER_MENTIONED = (math.nan, math.nan)
+_MENTION, _READINESS = slice(4, 6), slice(6, None)
+_UNTOUCHED = (0, math.nan, 0, 0, math.nan, math.nan)  # never called and never mentioned
+_NOTHING: frozenset[str] = frozenset()
 
 
 def seen_before(steps: Sequence[Step], index: int) -> int:
@@ -129,39 +138,49 @@ class Prefix:
             "last_result_size": len(self._texts["tool"]).bit_length(),
         }
 
-    def candidate_numbers(self, names: Sequence[str], needs: Sequence[tuple[Argument, ...]]) -> np.ndarray:
-        """One row of `CANDIDATE_NUMBERS` for each candidate, whatever the others are."""
-        uncalled: dict[tuple[Argument, ...], tuple[float, ...]] = {}
-        rows = []
-        for name, arguments in zip(names, needs, strict=True):
-            if name in self._last_turn:
-                turn = self._last_turn[name]
-                recent, failed = turn > self._turn_at_user, self._failed.get(name, False)
-                history: tuple[float, ...] = (self._times[name], self._turns - turn, recent, failed)
-                readiness = self._readiness(arguments, self._used[name])
-            else:
-                if arguments not in uncalled:
-                    uncalled[arguments] = self._readiness(arguments, set())
-                history, readiness = _NEVER_CALLED, uncalled[arguments]
-            rows.append(history + self._mention(name) + readiness)
-        return np.array(rows, np.float32).reshape(-1, len(CANDIDATE_NUMBERS))
+    def candidate_numbers(self, slate: "Candidates") -> np.ndarray:
+        """One row of `CANDIDATE_NUMBERS` for each candidate, whatever the others are.
 
-    def _mention(self, name: str) -> tuple[float, float]:
-        """Users name tools, and so do results: a search for tools lists the best first."""
-        turn = self._words.get(name.lower())
-        if turn is None:
-            return _NEVER_MENTIONED
-        position = self.steps[-1].text.find(name, 0, SCANNED_CHARS)
-        return self._turns - turn, math.nan if position < 0 else position
+        A conversation concerns few of a long list of tools, so only their rows are computed.
+        """
+        numbers = slate.blank.copy()
+        touched = {
+            needs for word in slate.by_word.keys() & self._words.keys() for needs in slate.by_word[word]
+        }
+        touched.update(*[slate.by_shape.get(shape, ()) for shape in self._values])
+        for number in touched:
+            arguments, rows = slate.distinct_needs[number]
+            numbers[rows, _READINESS] = self._readiness(arguments, _NOTHING)
+        for name in slate.rows.keys() & self._last_turn.keys():
+            row, turn = slate.rows[name], self._last_turn[name]
+            history = (
+                self._times[name],
+                self._turns - turn,
+                turn > self._turn_at_user,
+                self._failed.get(name, False),
+            )
+            numbers[row] = (
+                *history,
+                math.nan,
+                math.nan,
+                *self._readiness(slate.needs[row], self._used[name]),
+            )
+        # Users name tools, and so do results: a search for tools lists the best first.
+        for word in slate.by_name.keys() & self._words.keys():
+            for name in slate.by_name[word]:
+                position = self.steps[-1].text.find(name, 0, SCANNED_CHARS)
+                mention = self._turns - self._words[word], math.nan if position < 0 else position
+                numbers[slate.rows[name], _MENTION] = mention
+        return numbers
 
-    def _readiness(self, arguments: tuple[Argument, ...], used: set[str]) -> tuple[float, ...]:
+    def _readiness(self, arguments: tuple[Argument, ...], used: Set[str]) -> tuple[float, ...]:
         named = just_named = shaped = with_value = with_new_value = 0
         unused = math.inf
         for names, shapes in arguments:
             named += not self._words.keys().isdisjoint(names)
             just_named += not self._new_words.isdisjoint(names)
             if shapes:
-                found = [self._values[shape] for shape in shapes]
+                found = [self._values.get(shape, _NOTHING) for shape in shapes]
                 shaped += 1
                 with_value += any(found)
                 with_new_value += not self._new_shapes.isdisjoint(shapes)
@@ -193,6 +212,35 @@ class Prefix:
             "request": clip(self._request, _VIEW_CHARS),
             "messages": messages,
         }
+
+
+class Candidates:
+    """Tools, indexed by the words and shapes that would concern them. `usage` is how training runs called them."""
+
+    def __init__(self, tools: list[Tool], usage: Usage) -> None:
+        self.tools = tools
+        self.rows = {tool.name: row for row, tool in enumerate(tools)}
+        self.needs = [required_arguments(tool, usage) for tool in tools]
+        self.by_name: dict[str, list[str]] = defaultdict(list)
+        alike = defaultdict(list)
+        for row, tool in enumerate(tools):
+            self.by_name[tool.name.lower()].append(tool.name)
+            alike[self.needs[row]].append(row)
+        # One row is set faster by its number than by a list.
+        self.distinct_needs = [
+            (needs, rows[0] if len(rows) == 1 else np.array(rows)) for needs, rows in alike.items()
+        ]
+        self.by_word: dict[str, list[int]] = defaultdict(list)
+        self.by_shape: dict[str, list[int]] = defaultdict(list)
+        self.blank = np.empty((len(tools), len(CANDIDATE_NUMBERS)), np.float32)
+        start = Prefix()
+        for number, (needs, rows) in enumerate(self.distinct_needs):
+            self.blank[rows] = _UNTOUCHED + start._readiness(needs, _NOTHING)
+            for names, shapes in needs:
+                for word in names:
+                    self.by_word[word].append(number)
+                for shape in shapes:
+                    self.by_shape[shape].append(number)
 
 
 def clip(text: str, size: int) -> str:

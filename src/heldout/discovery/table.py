@@ -1,7 +1,8 @@
 """Decision tables from logs: each decision's slate, with its structural features."""
 
+import itertools
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,41 +11,37 @@ import pandas as pd
 from heldout.crossval.spec import DecisionSpec
 from heldout.crossval.table import DecisionTable
 from heldout.discovery.decisions import Decisions
-from heldout.discovery.prefix import CANDIDATE_NUMBERS, CONTEXT_CATEGORIES, CONTEXT_TEXTS, Prefix, clip
-from heldout.discovery.values import Usage, required_arguments
+from heldout.discovery.prefix import (
+    CANDIDATE_NUMBERS,
+    CONTEXT_CATEGORIES,
+    CONTEXT_TEXTS,
+    Candidates,
+    Prefix,
+    clip,
+)
 from heldout.heads.card import FeatureCard
 from heldout.logs.reader import read_logs
 from heldout.logs.scan import NEXT_CALL
 from heldout.logs.trajectory import Tool
 
+KEPT_LISTS = 16  # of candidates, with their indexes: most decisions have those of a recent one
 _DESCRIPTION_CHARS = 600
 
 
 class Slate(NamedTuple):
-    """One decision's features: of its context, and a row of `CANDIDATE_NUMBERS` for each tool."""
+    """One decision's features: of its context, and a row of `CANDIDATE_NUMBERS` for each candidate."""
 
     context: dict[str, Any]
     tools: list[Tool]
     numbers: np.ndarray
 
-
-@dataclass
-class SlateBuilder:
-    """Turns a prefix and its candidates into features. `usage` is how training runs called each tool."""
-
-    usage: Usage = field(default_factory=dict)
-    _latest: tuple[list[Tool], list[str], list[Any]] = field(default=([], [], []), init=False, repr=False)
-
-    def build(self, prefix: Prefix, tools: list[Tool]) -> Slate:
-        """The slate of `tools`."""
-        latest = self._latest  # most decisions have the tools of the one before
-        if latest[0] != tools:
-            needs = [required_arguments(tool, self.usage) for tool in tools]
-            latest = self._latest = (tools, [tool.name for tool in tools], needs)
-        return Slate(prefix.context(), latest[0], prefix.candidate_numbers(latest[1], latest[2]))
+    @classmethod
+    def of(cls, prefix: Prefix, candidates: Candidates) -> "Slate":
+        """The features of these candidates after `prefix`."""
+        return cls(prefix.context(), candidates.tools, prefix.candidate_numbers(candidates))
 
 
-def candidates(offered: Iterable[Tool], others: Iterable[str]) -> list[Tool]:
+def sorted_tools(offered: Iterable[Tool], others: Iterable[str]) -> list[Tool]:
     """The offered tools and these other names, sorted so that their order says nothing."""
     tools = {tool.name: tool for tool in offered}
     return [tools.get(name) or Tool(name) for name in sorted({*tools, *others})]
@@ -64,15 +61,17 @@ def slate_frame(
     decisions: Decisions, slates: Mapping[int, Slate], chosen: Mapping[int, list[str]] | None
 ) -> pd.DataFrame:
     """One row for each candidate of each slate; with `chosen`, labelled."""
-    sizes = [len(slate.tools) for slate in slates.values()]
+    sizes = [len(slate.numbers) for slate in slates.values()]
     frame = _context_frame(decisions, {number: slate.context for number, slate in slates.items()})
     frame = frame.take(np.repeat(np.arange(len(sizes)), sizes)).reset_index(drop=True)
-    tools = [tool for slate in slates.values() for tool in slate.tools]
-    descriptions = {
-        tool.description: description(tool) for tool in {id(tool): tool for tool in tools}.values()
-    }
-    frame["candidate"] = _categorical([tool.name for tool in tools])
-    frame["description"] = _categorical([descriptions[tool.description] for tool in tools])
+    # Most decisions share their candidates, whose texts are then coded once.
+    lists = {id(slate.tools): slate.tools for slate in slates.values()}
+    tools = [tool for listed in lists.values() for tool in listed]
+    starts = dict(zip(lists, itertools.accumulate(map(len, lists.values()), initial=0), strict=False))
+    shifts = [starts[id(slate.tools)] for slate in slates.values()] - (np.cumsum(sizes) - sizes)
+    rows = np.arange(len(frame)) + np.repeat(shifts, sizes)
+    frame["candidate"] = _categorical([tool.name for tool in tools]).take(rows)
+    frame["description"] = _categorical(list(map(description, tools))).take(rows)
     frame[list(CANDIDATE_NUMBERS)] = np.concatenate([slate.numbers for slate in slates.values()])
     if chosen is not None:
         labels = [tool.name in chosen[number] for number, slate in slates.items() for tool in slate.tools]
@@ -103,10 +102,11 @@ def structural_table(decisions: Decisions) -> DecisionTable:
         frame = _context_frame(decisions, {number: prefix.context() for number, prefix in prefixes})
         frame["label"] = [names[0] for names in chosen.values()]
     else:
-        builder = SlateBuilder()
         offers = decisions.offers(chosen)
-        tools = {key: candidates(offered, decisions.unlisted) for key, offered in offers.items()}
-        slates = {n: builder.build(prefix, tools[id(decisions.items[n].offered)]) for n, prefix in prefixes}
+        listed = lru_cache(KEPT_LISTS)(
+            lambda key: Candidates(sorted_tools(offers[key], decisions.unlisted), {})
+        )
+        slates = {n: Slate.of(prefix, listed(id(decisions.items[n].offered))) for n, prefix in prefixes}
         frame = slate_frame(decisions, slates, chosen)
     return DecisionTable(without_constants(frame), table_spec(decisions.kind), notes=decisions.notes)
 

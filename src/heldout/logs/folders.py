@@ -1,6 +1,7 @@
 """The log files under a path."""
 
-# ruff: noqa: PTH  (with one run a file, Path objects for every folder took a fifth of the time)
+# With one run a file, Path objects for every folder took a fifth of the time.
+# ruff: noqa: PTH113, PTH116, PTH118
 import os
 from collections.abc import Iterator
 from pathlib import Path

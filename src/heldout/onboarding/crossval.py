@@ -1,34 +1,27 @@
 """Cross-validation of the whole pipeline, with discovery inside every training fold."""
 
-import logging
 import os
-import time
-import uuid
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from dataclasses import dataclass, field, fields
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import joblib
 from threadpoolctl import threadpool_limits
 
-from heldout.base.errors import InputError
 from heldout.base.results import Finding
-from heldout.base.storage import cache_folder
 from heldout.crossval.folds import resolve_folds
 from heldout.crossval.result import CVResult
 from heldout.crossval.table import DecisionTable
 from heldout.crossval.validate import checked_seeds, cross_validate
-from heldout.discovery.config import TabSchemaConfig
 from heldout.discovery.decisions import Decisions
-from heldout.discovery.llm import choose_llm
 from heldout.discovery.meter import CALL_FAILED, OVER_BUDGET
-from heldout.discovery.sandbox import choose_sandbox
 from heldout.discovery.table import structural_table
 from heldout.discovery.tabschema import Discovery
 from heldout.logs.reader import read_logs
-from heldout.onboarding.pipeline import Pipeline, Preparer, Setup
+from heldout.onboarding.options import Setup, make_setup, run_folder
+from heldout.onboarding.pipeline import Pipeline, Preparer
 from heldout.stats.interval import DEFAULT_SEED
 
 HEAD = "head"
@@ -157,37 +150,6 @@ def cross_validate_discovery(
     return validate_pipeline(decisions, table, setup, folds, seeds, run_folder(run_dir), fold_workers)
 
 
-def checked_config(config: Any) -> TabSchemaConfig:
-    """The config that the public option stands for."""
-    if config is not None and not isinstance(config, TabSchemaConfig):
-        raise InputError(f"config must be a TabSchemaConfig, not a {type(config).__name__}.")
-    return config or TabSchemaConfig()
-
-
-def make_setup(
-    llm: Any, config: Any, shares: int, sandbox: Any, trust: bool, search: str | None, iterations: int | None
-) -> Setup:
-    """The public options, checked, with the budget split between `shares` discoveries."""
-    config = checked_config(config)
-    if config.max_cost_usd is not None:
-        config = replace(config, max_cost_usd=config.max_cost_usd / shares)
-    setup = Setup(choose_llm(llm, config.model), config, choose_sandbox(sandbox, trust), search, iterations)
-    if llm is None and setup.llm is not None:
-        logging.getLogger("heldout").warning(
-            "Sending excerpts of the logs to %r, as the environment sets up. Pass llm=False to send nothing.",
-            setup.llm,
-        )
-    return setup
-
-
-def run_folder(run_dir: str | os.PathLike[str] | None) -> Path:
-    """The run directory, created. It holds excerpts of the logs, so a new one is private to the user."""
-    name = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:8]}"
-    folder = cache_folder() / "runs" / name if run_dir is None else Path(run_dir).expanduser()
-    folder.mkdir(0o700, parents=True, exist_ok=True)
-    return folder
-
-
 def validate_pipeline(
     decisions: Decisions,
     table: DecisionTable,
@@ -197,17 +159,15 @@ def validate_pipeline(
     folder: Path | None,
     fold_workers: int,
     n_jobs: int = 1,
+    checkpoint: str | os.PathLike[str] | None = None,
 ) -> DiscoveryCVResult:
     """Cross-validate the pipeline on `table`, which holds `decisions`."""
-
-    def folder_of(training: DecisionTable) -> Path | None:
-        (held_out,) = set(folds.values()) - {folds[task] for task in training.groups}
-        return folder and folder / f"fold-{held_out}"
-
     seeds = checked_seeds(seeds)
-    pipeline = Pipeline(Preparer(decisions, setup, folder_of, fold_workers))
+    pipeline = Pipeline(Preparer(decisions, setup, partial(_fold_folder, folder, folds), fold_workers))
     if setup.llm is None:
-        result = cross_validate(pipeline, table, folds=folds, seeds=seeds, n_jobs=n_jobs)
+        result = cross_validate(
+            pipeline, table, folds=folds, seeds=seeds, n_jobs=n_jobs, checkpoint=checkpoint
+        )
     else:
         # Threads, since folds mostly wait for the LLM, and a fold's other seeds wait for its first.
         # Each fit limits BLAS and restores it, which overlapping threads would do in the wrong order.
@@ -217,3 +177,8 @@ def validate_pipeline(
             )
     own = {field.name: getattr(result, field.name) for field in fields(result)}
     return DiscoveryCVResult(**{**own, "name": HEAD}, folder=folder and str(folder))  # type: ignore[arg-type]
+
+
+def _fold_folder(folder: Path | None, folds: dict, training: DecisionTable) -> Path | None:
+    (held_out,) = set(folds.values()) - {folds[task] for task in training.groups}
+    return folder and folder / f"fold-{held_out}"

@@ -14,9 +14,9 @@ from heldout.base.errors import InputError, check_count
 from heldout.base.storage import atomic_write, dump_sealed, parse_sealed
 from heldout.discovery.decisions import component_of
 from heldout.discovery.extractors import extract_or_missing
-from heldout.discovery.prefix import CANDIDATE_NUMBERS, Prefix, seen_before
+from heldout.discovery.prefix import CANDIDATE_NUMBERS, Candidates, Prefix, seen_before
 from heldout.discovery.sandbox import ExtractorError, Sandbox, check_sandbox, choose_sandbox
-from heldout.discovery.table import SlateBuilder, candidates, description
+from heldout.discovery.table import description, sorted_tools
 from heldout.discovery.values import Usage, scan_text
 from heldout.heads.agent import TabAgent
 from heldout.logs.messages import read_live
@@ -67,8 +67,8 @@ class OnboardedHead:
     ) -> None:
         self.report, self.agent = report, agent
         self._known = {tool.name: tool for tool in known}
-        self._builder = SlateBuilder(usage)
-        self._latest_tools: tuple[bytes | None, list[Tool]] = (None, [])
+        self._usage = usage
+        self._latest: tuple[object, Candidates] | None = None
         self._sandbox = sandbox
         self._portable = portable  # whether the extractors give the same values in the default sandbox
         self._keys_only = keys_only  # whether its logs kept their passwords, so that live messages must too
@@ -88,13 +88,13 @@ class OnboardedHead:
             k: How many to return. The default is the report's shortlist size for ``ranking``, one for
                 ``single``, and those scoring 0.5 or more (else the best) for ``multilabel``.
         """
-        steps, offered = read_live(messages, None, self._keys_only)[0], self._offered(tools)
+        steps, _ = read_live(messages, None, self._keys_only)
         end = len(steps)
         if self.report.decision == SHORTLIST:  # it was learned from what precedes the first call
             end = next((index for index, step in enumerate(steps) if step.calls), end)
         prefix = Prefix(_scan)
         prefix.extend(steps[: seen_before(steps, end)])
-        slate = offered or candidates(self._known.values(), prefix.past[component_of(self.report.decision)])
+        slate = self._candidates(tools, prefix)
         scores = self._scores(prefix, slate)
         if k is not None:
             k = check_count("k", k)
@@ -103,36 +103,44 @@ class OnboardedHead:
         best = np.argsort(-scores, kind="stable")[:k].tolist()
         confidence = slate_confidence(self._kind, scores)
         defer = confidence < self.report.deferral.threshold
-        return Choice([slate[row].name for row in best], scores[best].tolist(), confidence, defer)
+        return Choice([slate.tools[row].name for row in best], scores[best].tolist(), confidence, defer)
 
-    def _offered(self, tools: Any) -> list[Tool]:
-        """The tools given, sorted. An agent passes the same ones at every turn, so the latest are kept."""
+    def _candidates(self, tools: Any, prefix: Prefix) -> Candidates:
+        """An agent passes the same tools at every turn, so the latest are kept."""
+        key: object
         if tools is None:
-            return []
-        try:
-            key = msgspec.json.encode(tools)
-        except (TypeError, ValueError):  # SDK objects and functions
-            key = None
-        latest = self._latest_tools
-        if key is None or key != latest[0]:
-            given = read_live([], tools, self._keys_only)[1]
-            if not given:
-                raise InputError("tools is empty. Give at least one, or None for those known from the logs.")
-            trained = [_as_in_training(tool, self._known.get(tool.name, tool)) for tool in given]
-            latest = self._latest_tools = key, candidates(trained, ())
+            key = new = prefix.past[component_of(self.report.decision)].difference(self._known)
+        else:
+            try:
+                key = msgspec.json.encode(tools)
+            except (TypeError, ValueError):  # SDK objects and functions
+                key = object()
+        latest = self._latest
+        if latest is None or latest[0] != key:
+            listed = sorted_tools(self._known.values(), new) if tools is None else self._as_in_training(tools)
+            latest = self._latest = key, Candidates(listed, self._usage)
         return latest[1]
 
-    def _scores(self, prefix: Prefix, tools: list[Tool]) -> np.ndarray:
-        slate = self._builder.build(prefix, tools)
+    def _as_in_training(self, tools: Any) -> list[Tool]:
+        """Where a tool is given, or was logged, by its name alone, the head must read it as it learned it."""
+        _, given = read_live([], tools, self._keys_only)
+        if not given:
+            raise InputError("tools is empty. Give at least one, or None for those known from the logs.")
+        pairs = ((tool, self._known.get(tool.name, tool)) for tool in given)
+        return sorted_tools(
+            [tool if _described(tool) and _described(known) else known for tool, known in pairs], ()
+        )
+
+    def _scores(self, prefix: Prefix, slate: Candidates) -> np.ndarray:
         records = [
             dict(zip(CANDIDATE_NUMBERS, row, strict=True), candidate=tool.name, description=description(tool))
-            for tool, row in zip(tools, slate.numbers.tolist(), strict=True)
+            for tool, row in zip(slate.tools, prefix.candidate_numbers(slate).tolist(), strict=True)
         ]
         for feature in self.report.discovery.kept:
-            values = extract_or_missing(feature, self._sandbox, prefix.view(), tools)
+            values = extract_or_missing(feature, self._sandbox, prefix.view(), slate.tools)
             for record, value in zip(records, values, strict=True):
                 record[feature.column] = value
-        return self.agent.score_one(slate.context, records)
+        return self.agent.score_one(prefix.context(), records)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the head, its extractors and its report to one JSON file, whole or not at all."""
@@ -140,7 +148,7 @@ class OnboardedHead:
             "report": codec.encode(self.report.without_texts()),
             "agent": self.agent.to_document(),
             "known": list(self._known.values()),
-            "usage": self._builder.usage,
+            "usage": self._usage,
             "portable": self._portable,
             "keys_only": self._keys_only,
         }
@@ -148,9 +156,8 @@ class OnboardedHead:
             file.write(dump_sealed(FORMAT, VERSION, "head", body))
 
 
-def _as_in_training(given: Tool, known: Tool) -> Tool:
-    """Where either has only a name, the head must read the tool as it learned it."""
-    return given if all(tool.description or tool.parameters for tool in (given, known)) else known
+def _described(tool: Tool) -> bool:
+    return bool(tool.description or tool.parameters)
 
 
 class _RunsNothing:

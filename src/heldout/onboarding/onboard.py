@@ -16,9 +16,10 @@ from heldout.discovery.table import structural_table
 from heldout.heads.compare import compare_models
 from heldout.logs.reader import read_logs
 from heldout.logs.scan import NEXT_CALL
-from heldout.onboarding.crossval import HEAD, checked_config, make_setup, run_folder, validate_pipeline
+from heldout.onboarding.crossval import HEAD, validate_pipeline
 from heldout.onboarding.estimate import estimate_cost
 from heldout.onboarding.head import OnboardedHead
+from heldout.onboarding.options import checked_config, make_setup, run_folder
 from heldout.onboarding.pipeline import Prepared, fit_pipeline
 from heldout.onboarding.report import build_report
 from heldout.stats.interval import DEFAULT_SEED
@@ -53,6 +54,7 @@ def onboard(
     trust_extractor: bool = False,
     fold_workers: int = 3,
     n_jobs: int = 1,
+    checkpoint: str | os.PathLike[str] | None = None,
     out: str | os.PathLike[str] | None = None,
 ) -> Any:
     """Find out whether a cheap head can make one of an agent's decisions, and fit that head.
@@ -73,6 +75,7 @@ def onboard(
         quality: The lower bound that the decisions not deferred must reach.
         llm_cost_per_call: The dollars that one kept decision saves. The default is the logs' mean, if any.
         n_jobs: Worker processes for the folds when there is no LLM; with one, see `fold_workers`.
+        checkpoint: A folder that keeps finished folds, so that a killed run resumes. With an LLM, use `run_dir`.
         out: A file to save the head to.
 
     Returns:
@@ -89,17 +92,17 @@ def onboard(
     if dry_run:
         return estimate_cost(decisions, llm, config, shares)
     setup = make_setup(llm, config, shares, sandbox, trust_extractor, search, iterations)
+    if checkpoint is not None and setup.llm is not None:
+        raise InputError("checkpoint is for runs without an LLM. With one, run_dir lets a killed run resume.")
     folder = None if setup.llm is None and run_dir is None else run_folder(run_dir)
 
-    result = validate_pipeline(decisions, table, setup, folds, [0], folder, fold_workers, n_jobs)
+    result = validate_pipeline(decisions, table, setup, folds, [0], folder, fold_workers, n_jobs, checkpoint)
     board = compare_models({HEAD: result}, table, seeds=[0])
     final = fit_pipeline(decisions, setup, table, folder and folder / "all")
     prepared, featurizer = final.prepared, final.prepared.featurizer
     report = build_report(decision, result, board, prepared, coverage, quality, llm_cost_per_call)
     portable = _works_in_default_sandbox(prepared, setup.sandbox)
-    head = OnboardedHead(
-        report, final.agent, featurizer.known, featurizer.builder.usage, setup.sandbox, portable
-    )
+    head = OnboardedHead(report, final.agent, featurizer.known, featurizer.usage, setup.sandbox, portable)
     if out is not None:
         head.save(out)
     return head

@@ -11,46 +11,17 @@ import numpy as np
 
 from heldout import auto
 from heldout.base.checkpoint import Checkpoint
-from heldout.base.errors import check_count, require, unknown
+from heldout.base.errors import check_count
+from heldout.base.models import algorithm_revision
 from heldout.crossval.table import DecisionTable
-from heldout.discovery.config import TabSchemaConfig
 from heldout.discovery.decisions import Decisions
 from heldout.discovery.featurizer import Featurizer
-from heldout.discovery.llm import LLM
-from heldout.discovery.meter import check_price
-from heldout.discovery.sandbox import Sandbox, check_sandbox
 from heldout.discovery.table import decision_card, table_spec, without_constants
 from heldout.discovery.tabschema import Discovery, discover
 from heldout.heads.agent import TabAgent
-from heldout.heads.head import TabHead
+from heldout.onboarding.options import Setup
 
-SEARCHES = ("default", "fast", "full", None)
 _SEARCH_DECISIONS, _SEARCH_TASKS = 1000, 30
-
-
-@dataclass(frozen=True)
-class Setup:
-    """How a pipeline learns. ``config.max_cost_usd`` is the share of one discovery."""
-
-    llm: LLM | None
-    config: TabSchemaConfig
-    sandbox: Sandbox
-    search: str | None
-    iterations: int | None
-
-    def __post_init__(self) -> None:
-        if self.search not in SEARCHES:
-            raise unknown("search", self.search, SEARCHES)
-        if self.search is None:
-            require("catboost", "paper")
-        self.head("ranking")  # checks iterations
-        if self.llm is not None:
-            check_price(self.llm, self.config)
-            check_sandbox(self.sandbox)
-
-    def head(self, kind: str) -> TabHead:
-        """The head that is fitted when there is no search."""
-        return TabHead(kind, "paper" if self.search is None else "default", iterations=self.iterations)
 
 
 @dataclass(frozen=True)
@@ -99,12 +70,10 @@ class Preparer:
 
     def _prepare(self, labels: dict[int, list[str]], folder: Path | None) -> Prepared:
         setup, featurizer = self.setup, Featurizer(self.decisions, labels)
-        frame = featurizer.frame(labels, (), setup.sandbox, labelled=True)
         discovery = Discovery()
         if setup.llm is not None and folder is not None:
             discovery = discover(featurizer, setup.llm, setup.config, setup.sandbox, folder / "answers")
-        if discovery.kept:
-            frame = featurizer.frame(labels, discovery.kept, setup.sandbox, labelled=True)
+        frame = featurizer.frame(labels, discovery.kept, setup.sandbox, labelled=True)
         # One class is chosen by ranking too: that way it is among those offered, and their features count.
         kind = "multilabel" if self.decisions.kind == "multilabel" else "ranking"
         table = DecisionTable(without_constants(frame), table_spec(kind))
@@ -122,6 +91,8 @@ class Preparer:
 
 class Pipeline:
     """A `Model` for the table of `preparer`'s decisions. It reads only their numbers and labels from it."""
+
+    algorithm_revision = algorithm_revision(TabAgent)
 
     def __init__(self, preparer: Preparer, seed: int = 0) -> None:
         self.preparer, self.seed = preparer, seed
