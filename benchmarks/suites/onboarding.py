@@ -8,9 +8,11 @@ given as OpenAI messages with the 14 airline tools and 36 from LiveMCPBench; "un
 scanned messages before each call. The usual size is 50 tasks of 6 turns with 10 tools, timed as the best of
 three after a warm-up. Replay runs on the retail runs in seeded random task orders, as they are and with their
 most used tool renamed in the last 40%. Its two signals, a block's loss of quality and a drift alarm, are
-judged apart.
+judged apart. Its test for a change point needs no head, so it is also run alone, on more orders and kinds of change,
+each starting at a random place from 30% to 80% of the tasks; it allows 2% of false alarms.
 """
 
+import itertools
 import json
 import random
 import statistics
@@ -23,11 +25,13 @@ from joblib import Parallel, delayed
 import heldout
 from benchmarks.harness import DATA, Row, best_time, duration, run_process
 from heldout import Step, Tool, ToolCall, Trajectory
+from heldout.discovery.decisions import Decisions
 from heldout.onboarding import head as live
+from heldout.onboarding.changes import find_change
 
 LOGS = DATA / "logs"
 AIRLINE = LOGS / "tau1_airline"
-ORDERS = 3
+ORDERS, CHANGE_ORDERS = 3, 10
 
 
 def rows():
@@ -36,6 +40,7 @@ def rows():
     yield from decide_rows()
     yield from scaling_rows()
     yield from replay_rows()
+    yield from change_rows()
 
 
 def verdict_rows():
@@ -136,30 +141,83 @@ def scaling_rows():
         yield Row(f"onboard, generated logs, {name}", duration(seconds(**{**usual, **shape})))
 
 
-def replayed(seed, rename):
-    logs = heldout.read_logs(LOGS / "tau2_retail")
+def renamed(run, order):
+    name = order[0]
+    run.tools = tuple(Tool("fetch_record") if tool.name == name else tool for tool in run.tools)
+    for named in (*run.steps, *(call for step in run.steps for call in step.calls)):
+        named.name = "fetch_record" if named.name == name else named.name
+
+
+def swapped(run, order):
+    names = {order[0]: order[1], order[1]: order[0]}
+    for named in (*run.steps, *(call for step in run.steps for call in step.calls)):
+        named.name = names.get(named.name, named.name)
+
+
+def added(run, order):
+    first = next((index for index, step in enumerate(run.steps) if step.calls), len(run.steps))
+    run.steps[first:first] = [
+        Step("assistant", calls=(ToolCall("log_case"),)),
+        Step("tool", "ok", name="log_case"),
+    ]
+    run.tools = (*run.tools, Tool("log_case"))
+
+
+def dropped(run, order):
+    for step in run.steps:
+        step.calls = tuple(call for call in step.calls if call.name != order[1])
+    run.steps = [step for step in run.steps if step.name != order[1]]
+
+
+CHANGES = {
+    "the most used tool renamed": renamed,
+    "two tools swapped": swapped,
+    "a new first call": added,
+    "a tool no longer called": dropped,
+    "no change": None,
+}
+
+
+def planted(corpus, change, seed, start=None):
+    """The runs in a seeded order of their tasks, changed from a share `start` of them on."""
+    logs, chance = heldout.read_logs(LOGS / corpus), random.Random(seed)
     tasks = sorted({run.group for run in logs})
-    random.Random(seed).shuffle(tasks)
-    ((old, _),) = Counter(name for run in logs for name in run.tool_calls).most_common(1)
-    new_tools = tuple(Tool("fetch_record", "") if tool.name == old else tool for tool in logs[0].tools)
+    chance.shuffle(tasks)
+    start = start or chance.uniform(0.3, 0.8)
+    order = [name for name, _ in Counter(name for run in logs for name in run.tool_calls).most_common()]
     for run in logs:
         run.timestamp = float(tasks.index(run.group))
-        if rename and run.timestamp >= 0.6 * len(tasks):
-            run.tools = new_tools
-            for named in (*run.steps, *(call for step in run.steps for call in step.calls)):
-                named.name = "fetch_record" if named.name == old else named.name
-    return heldout.replay(list(logs), blocks=5)
+        if CHANGES[change] and run.timestamp >= start * len(tasks):
+            CHANGES[change](run, order)
+    return logs
+
+
+def replayed(corpus, change, seed, start=None, blocks=None):
+    return heldout.replay(planted(corpus, change, seed, start), blocks=blocks)
 
 
 def replay_rows():
-    cases = [(seed, rename) for seed in range(ORDERS) for rename in (True, False)]
-    everything = dict(zip(cases, two_at_a_time(replayed, cases), strict=True))
-    for name, rename in (("a planted change", True), ("no change", False)):
-        results = [everything[seed, rename] for seed in range(ORDERS)]
-        wanted = ORDERS if rename else 0
+    for change, name in (("the most used tool renamed", "a planted change"), ("no change", "no change")):
+        results = two_at_a_time(replayed, [("tau2_retail", change, seed, 0.6, 5) for seed in range(ORDERS)])
+        wanted = ORDERS if CHANGES[change] else 0
         for signal, found in (
             ("a loss of quality", sum(bool(result.changed_blocks) for result in results)),
             ("a drift alarm", sum(len(result.alarms) > 0 for result in results)),
         ):
             what = f"replay on tau2_retail with {name}, orders with {signal}"
             yield Row(what, f"{found} of {ORDERS}", target=f"{wanted} of {ORDERS}", met=found == wanted)
+
+
+def has_change(corpus, change, seed):
+    items = Decisions(planted(corpus, change, seed), "NextToolCall", "ranking").items
+    tasks = itertools.groupby(sorted(items, key=lambda item: item.run.timestamp), lambda item: item.run.group)
+    return find_change([list(decisions) for _, decisions in tasks]) is not None
+
+
+def change_rows():
+    corpora = ("tau1_airline", "tau2_retail", "livemcpbench")
+    for change in CHANGES:
+        orders = CHANGE_ORDERS if CHANGES[change] else 3 * CHANGE_ORDERS
+        cases = [[(corpus, change, seed) for seed in range(orders)] for corpus in corpora]
+        found = ", ".join(f"{own[0][0]} {sum(two_at_a_time(has_change, own))}" for own in cases)
+        yield Row(f"replay's change point with {change}, found in {orders} orders", found)

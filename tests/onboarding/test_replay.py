@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from heldout import ReplayResult, replay
+from heldout import ReplayResult, Step, ToolCall, Trajectory, replay
 from heldout.base.errors import InputError
 from heldout.base.results import Result
+from heldout.discovery.decisions import Decision
+from heldout.onboarding.changes import find_change
 from heldout.onboarding.pipeline import Pipeline
 from tests.discovery import shop
 
@@ -47,8 +49,36 @@ def test_the_default_blocks_expose_a_change_in_the_middle_of_short_logs():
     assert replay(logs(40, change_at=20), n_splits=2).changed_blocks
 
 
+def test_a_change_within_the_first_blocks_is_placed_and_its_cost_measured():
+    result = replay(logs(60, change_at=13), blocks=3, n_splits=2)
+    assert (result.change.position, result.change.habit) == (13, "use of credit_note")
+    assert (result.change.before, result.change.after) == (0, 1)
+    assert result.tasks["stale"].iloc[:13].isna().all() and result.tasks["stale"].mean() == pytest.approx(0.5)
+    assert result.changed_blocks == [1] and "From task 'task-013' on" in result.findings[0].evidence
+    assert Result.from_json(result.to_json()).change == result.change
+
+
+def tasks(orders):
+    return [
+        [Decision(Trajectory(steps=[Step("assistant")]), 0, tuple(map(ToolCall, names)))] for names in orders
+    ]
+
+
+def test_a_change_of_order_alone_is_found_in_long_logs():
+    change = find_change(tasks(["ab"] * 1234 + ["ba"] * 766))
+    assert change.position == 1234 and change.p < 0.01
+
+
+def test_change_points_are_rare_in_random_orders():
+    rng = random.Random(0)
+    draws = (
+        [rng.choices("abcdefgh", range(1, 9), k=rng.randint(1, 4)) for _ in range(40)] for _ in range(200)
+    )
+    assert sum(find_change(tasks(orders)) is not None for orders in draws) <= 9
+
+
 def test_two_blocks_claim_no_absence_of_change():
-    assert "cannot tell" in replay(logs(12, change_at=6), blocks=2, n_splits=2).verdict()[0]
+    assert "cannot tell" in replay(logs(12), blocks=2, n_splits=2).verdict()[0]
 
 
 def test_false_changes_are_rare_when_the_head_only_learns():

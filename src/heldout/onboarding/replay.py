@@ -19,13 +19,9 @@ from heldout.discovery.sandbox import Sandbox
 from heldout.discovery.table import structural_table
 from heldout.logs.reader import read_logs
 from heldout.logs.scan import NEXT_CALL
-from heldout.onboarding.crossval import (
-    discovery_findings,
-    make_setup,
-    run_folder,
-    total_cost,
-    validate_pipeline,
-)
+from heldout.onboarding.changes import find_change
+from heldout.onboarding.crossval import discovery_findings, total_cost, validate_pipeline
+from heldout.onboarding.options import make_setup, run_folder
 from heldout.onboarding.pipeline import fit_pipeline
 from heldout.onboarding.replay_result import ReplayResult
 from heldout.onboarding.watch import Watcher, watched_features
@@ -74,26 +70,32 @@ def replay(
     table = structural_table(decisions)
     folds = resolve_folds(table, folds, n_splits, fold_seed)
     timeline = _timeline(decisions, blocks)
-    steps = list(_steps(timeline))
+    steps = [("replayed", *step) for step in _steps(timeline["task"], timeline["block"])]
+    numbers = timeline.groupby("position").groups.values()
+    change = find_change([[decisions.items[number] for number in own] for own in numbers])
+    if change:  # to learn what it costs, a head that has seen nothing of it meets every later task
+        later = (timeline["position"] >= change.position).astype(int)
+        steps += [("stale", *step) for step in _steps(timeline["task"], later)]
     shares = len(set(folds.values())) + len(steps)
     setup = make_setup(llm, config, shares, sandbox, trust_extractor, search, iterations)
     folder = None if setup.llm is None and run_dir is None else run_folder(run_dir)
 
     validated = validate_pipeline(decisions, table, setup, folds, [0], folder, fold_workers)
     timeline["cross_validated"] = validated.per_decision(validated.metric)
-    timeline["replayed"] = np.nan
+    timeline[["replayed", "stale"]] = np.nan
     discoveries = list(validated.discoveries.values())
     with progress("Replaying", len(steps)) as advance:
-        for number, (past, present) in enumerate(steps):
+        for number, (column, past, present) in enumerate(steps):
             model = fit_pipeline(decisions, setup, _rows(table, past), folder and folder / f"step-{number}")
             scored = _rows(table, present)
             values = per_decision(scored, model.score(scored.drop_labels()), validated.metric)
-            timeline.loc[values.index, "replayed"] = values
+            timeline.loc[values.index, column] = values
             discoveries.append(model.prepared.discovery)
             advance(1)
 
-    how = {"task": "first", "block": "first", "time": "first", "replayed": "mean", "cross_validated": "mean"}
-    tasks = timeline.groupby("position").agg(how)
+    by_position = timeline.groupby("position")
+    tasks = by_position[["task", "block", "time"]].first()
+    tasks = tasks.join(by_position[["replayed", "cross_validated", "stale"]].mean())
     features = watched_features(decisions, table).groupby(timeline["position"]).mean()
     tasks["anomaly"], alarms = watcher.watch(features, 1 - tasks["replayed"])
     alarms = alarms.join(tasks[["task", "block"]], on="position")
@@ -109,7 +111,7 @@ def replay(
         **validated.provenance(),
     }
     tasks, cost = tasks.set_index("task"), total_cost(discoveries)
-    return ReplayResult(decision, validated.metric, tasks, alarms, tuple(notes), cost, settings)
+    return ReplayResult(decision, validated.metric, tasks, alarms, tuple(notes), cost, settings, change)
 
 
 def _timeline(decisions: Decisions, blocks: int | None) -> pd.DataFrame:
@@ -122,18 +124,15 @@ def _timeline(decisions: Decisions, blocks: int | None) -> pd.DataFrame:
     timeline["position"] = (timeline["task"] != timeline["task"].shift()).cumsum() - 1
     positions = int(timeline["position"].max()) + 1
     if blocks is None:
-        # A change within the first two blocks goes unseen, so short logs need short blocks.
         blocks = min(max(round(math.sqrt(positions)), 3), 8, positions)
     timeline["block"] = timeline["position"] * check_count("blocks", blocks, 2, positions) // positions
     return timeline
 
 
-def _steps(timeline: pd.DataFrame) -> Iterator[tuple[pd.Index, pd.Index]]:
+def _steps(task: pd.Series, blocks: pd.Series) -> Iterator[tuple[pd.Index, pd.Index]]:
     """The decisions to learn and then to score. As in cross-validation, no task is on both sides."""
-    for block in range(1, timeline["block"].max() + 1):
-        past, present = (
-            timeline.loc[rows, "task"] for rows in (timeline["block"] < block, timeline["block"] == block)
-        )
+    for block in range(1, blocks.max() + 1):
+        past, present = task[blocks < block], task[blocks == block]
         tasks = pd.Index(present.unique())
         returning = tasks.isin(past)
         parts = max(1, min(returning.sum(), math.ceil(returning.sum() / past.nunique() / _MOST_WITHHELD)))
