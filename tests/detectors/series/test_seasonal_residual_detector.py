@@ -29,3 +29,10 @@ def test_a_wild_value_is_soon_forgotten():
     values = seasonal(1200, 12)
     values[300] = 1e50
     assert SeasonalResidualDetector(12, normalize=False).score_learn_many(values)[700:].max() < 5
+
+
+def test_an_explanation_gives_the_forecast_and_the_signed_error():
+    model = SeasonalResidualDetector(3, key="load", normalize=False)
+    assert model.explain_one({"load": 1, "other": 0}) == (0.0, None, None)
+    model.score_learn_many(np.c_[[10, 20, 60] * 3, range(9)], ["load", "other"])
+    assert model.explain_one({"other": 0, "load": 6}) == pytest.approx((4, 10, -4))

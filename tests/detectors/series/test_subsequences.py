@@ -54,6 +54,20 @@ def test_parameters_mean_what_they_do_in_aberrant(ours):
         assert (scores <= theirs + 1e-6).all() and scores.max() == pytest.approx(theirs.max())
     else:
         assert scores == pytest.approx(theirs)
+        event = dict(zip("ab", row, strict=False))
+        assert model.match_one(event) == pytest.approx(peer.match_one(event))
+
+
+@pytest.mark.parametrize("normalize", [True, False])
+def test_an_explanation_names_the_stretch_and_the_feature(normalize):
+    rows, model = awkward("noise", 2), MultivariateRollingMatrixProfile(8, 200, normalize=normalize)
+    assert model.explain_one({"b": 0, "a": 0}) == (0.0, None, {})
+    rows[-8:] = rows[300:308]
+    model.score_learn_many(rows[:-1], ["a", "b"])
+    event = {"b": rows[-1, 1] + 0.1, "a": rows[-1, 0]}
+    score, start, distances = model.explain_one(event)
+    assert (score, start) == model.match_one(event) == (model.score_one(event), 300)
+    assert score > 0.01 and distances == pytest.approx({"a": 0, "b": score})
 
 
 def test_impossible_shapes_are_refused():

@@ -1,10 +1,11 @@
 """The left matrix profile over a sliding window."""
 
 import math
+from typing import Any
 
 from heldout.base.errors import check_count
 from heldout.detectors.core.base import Detector
-from heldout.detectors.core.events import Names
+from heldout.detectors.core.events import Event, Names
 from heldout.detectors.core.keys import exactly
 from heldout.detectors.core.parameters import check_flag
 from heldout.detectors.core.state import State
@@ -45,6 +46,21 @@ class MultivariateRollingMatrixProfile(Detector):
         size = 16 * length if window_size is None else window_size
         self.window_size = check_count("window_size", size, self.warmup + 1)
         self.normalize = check_flag("normalize", normalize)
+
+    def explain_one(self, x: Event) -> tuple[float, int | None, dict[Any, float]]:
+        """The score, the event at which the nearest stretch starts (counted from 0), and each feature's distance.
+
+        During the warm-up it is ``(0.0, None, {})``. Like scoring, it changes nothing.
+        """
+        score = self.score_one(x)
+        if not self.is_ready:
+            return score, None, {}
+        start, distances = subsequences.explain(self.state)
+        return score, start, dict(zip(self._names or (), distances, strict=True))
+
+    def match_one(self, x: Event) -> tuple[float, int | None]:
+        """The first two parts of `explain_one`."""
+        return self.explain_one(x)[:2]
 
     def allocate(self, inputs: Names) -> State:
         length = self.subsequence_length

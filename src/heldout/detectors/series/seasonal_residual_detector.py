@@ -8,7 +8,7 @@ import numpy as np
 from heldout.base.errors import check_count
 from heldout.base.jit import kernel
 from heldout.detectors.core.base import Detector
-from heldout.detectors.core.events import Names
+from heldout.detectors.core.events import Event, Names
 from heldout.detectors.core.keys import check_key, only_feature
 from heldout.detectors.core.parameters import check_flag, check_real
 from heldout.detectors.core.state import State
@@ -18,8 +18,8 @@ LARGEST_ERROR = 100.0  # in typical errors
 
 
 @kernel(inline=True)
-def _error(state: State, value: float) -> float:
-    return value - (state.level + state.trend + state.season[state.seen % len(state.season)])
+def _forecast(state: State) -> float:
+    return state.level + state.trend + state.season[state.seen % len(state.season)]
 
 
 @kernel(inline=True)
@@ -31,7 +31,7 @@ def _typical_error(state: State) -> float:
 def _score(state: State, x: np.ndarray) -> float:
     if state.seen < len(state.opening):
         return 0.0
-    error = abs(_error(state, x[0]))
+    error = abs(x[0] - _forecast(state))
     return error / _typical_error(state) if state.normalize else error
 
 
@@ -43,7 +43,7 @@ def _learn(state: State, x: np.ndarray) -> None:
             _start(state)
     else:
         bound = LARGEST_ERROR * _typical_error(state)
-        error = min(max(_error(state, x[0]), -bound), bound)
+        error = min(max(x[0] - _forecast(state), -bound), bound)
         state.level += state.trend + state.level_gain * error
         state.trend += state.trend_gain * error
         state.season[state.seen % len(state.season)] += state.season_gain * error
@@ -111,6 +111,14 @@ class SeasonalResidualDetector(Detector):
         self.min_scale = check_real("min_scale", min_scale, at_least=1e-200)
         self.normalize = check_flag("normalize", normalize)
         self.warmup = 2 * self.season_length
+
+    def explain_one(self, x: Event) -> tuple[float, float | None, float | None]:
+        """The score, the forecast, and the value less the forecast; ``(0.0, None, None)`` during the warm-up."""
+        score = self.score_one(x)
+        if not self.is_ready:
+            return score, None, None
+        (key,), forecast = self.inputs(tuple(x)), _forecast(self.state)
+        return score, forecast, float(x[key]) - forecast
 
     def inputs(self, names: Names) -> Names:
         return only_feature(self.key, names, self.id)

@@ -63,6 +63,13 @@ def nearest_distance(state: State, x: np.ndarray) -> float:
     return np.sqrt(squares)
 
 
+def explain(state: State) -> tuple[int, list[float]]:
+    """After `nearest_distance` has found a candidate: the event at which it starts, and each channel's distance."""
+    lag = state.min_lag + int(state._worst[: _candidates(state)].argmin())
+    distances = [_compare(state, channel, lag)[1] ** 0.5 for channel in range(len(state.past))]
+    return state.seen + 1 - state.length - lag, distances
+
+
 @kernel
 def learn(state: State, x: np.ndarray) -> None:
     """Append the event."""
