@@ -8,6 +8,7 @@ from heldout.detectors.core.base import Detector
 from heldout.detectors.core.events import Names
 from heldout.detectors.core.rng import resolve_seed
 from heldout.detectors.core.state import State
+from heldout.detectors.core.window import MAX_WINDOW
 from heldout.detectors.trees.isolation import descend
 
 SIZE_LIMIT = 0.1  # the paper's: a path ends at the first node with at most this share of the window
@@ -104,7 +105,7 @@ class HalfSpaceTrees(Detector):
     ) -> None:
         self.height = check_count("height", height, maximum=24)
         self.n_trees = check_count("n_trees", n_trees, maximum=MAX_NODES >> (self.height + 1))
-        self.window_size = self.warmup = check_count("window_size", window_size, maximum=10**7)
+        self.window_size = self.warmup = check_count("window_size", window_size, maximum=MAX_WINDOW)
         self.seed = resolve_seed(seed)
 
     def allocate(self, inputs: Names) -> State:

@@ -41,12 +41,17 @@ def _gather(state: State, x: np.ndarray) -> int:
 def _weigh_features(state: State, count: int, weights: np.ndarray) -> None:
     """The running total over features of log(1 + kurtosis), among `count` members and the event itself."""
     sums, width = state._sums, len(weights)
-    for position in range(len(sums)):
-        sums[position] = 0.0
-    for member in range(count):
-        powers = state._powers[state._members[member]]
-        for position in range(len(sums)):
-            sums[position] += powers[position]
+    for term in range(len(sums)):
+        sums[term] = 0.0
+    powers, members = state._powers, state._members
+    # Four at a time: storing after each member is twice as slow when `sums` happens to straddle cache lines.
+    for first in range(0, count - 3, 4):
+        a, b, c, d = members[first], members[first + 1], members[first + 2], members[first + 3]
+        for term in range(len(sums)):
+            sums[term] += (powers[a, term] + powers[b, term]) + (powers[c, term] + powers[d, term])
+    for member in members[count - count % 4 : count]:
+        for term in range(len(sums)):
+            sums[term] += powers[member, term]
     total, share = 0.0, 1.0 / (count + 1)
     for feature in range(width):
         mean, second = sums[feature] * share, sums[width + feature] * share
