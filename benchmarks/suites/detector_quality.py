@@ -9,7 +9,8 @@ heldout gets raw values, and its figure is the mean of three runs. Peers get val
 (standardised; to [0, 1] for half-space trees) and one run; the best of those named counts. Every run on
 every set has a seed of its own. With few trees, one run's mean varies by 0.01 to 0.02 from seed to seed.
 
-`auto` was designed without scoring four of the twelve sets or servers 4 to 6; their rows say "held back".
+`auto` is tuned on eight of the twelve sets and on servers 1 to 3; rows on the others say "held back". It ignores the
+order of events, which the servers' incidents need: the time series table has `auto_series` on the same servers.
 """
 
 import numpy as np

@@ -8,8 +8,8 @@ from heldout.detectors.core.base import Detector
 from heldout.detectors.core.events import Names
 from heldout.detectors.core.parameters import check_flag
 from heldout.detectors.core.state import State
-from heldout.detectors.core.window import MAX_WINDOW, keep_scale, new_window, remember, standardize
-from heldout.detectors.distance.neighbours import measure_squares, nearest, new_points, place
+from heldout.detectors.core.window import MAX_WINDOW, new_window, remember, standardize
+from heldout.detectors.distance.neighbours import follow_scale, measure_squares, nearest, new_points, place
 
 
 @kernel
@@ -26,9 +26,8 @@ def _score(state: State, x: np.ndarray) -> float:
 def _learn(state: State, x: np.ndarray) -> None:
     window = state.window
     remember(window, x)
-    if state.standardize and keep_scale(window):
-        for row in range(window.count):
-            place(state.points, window, row)
+    if state.standardize:
+        follow_scale(state.points, window)
     place(state.points, window, window.newest)
 
 

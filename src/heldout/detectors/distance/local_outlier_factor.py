@@ -8,9 +8,10 @@ from heldout.detectors.core.base import Detector
 from heldout.detectors.core.events import Names
 from heldout.detectors.core.parameters import check_choice, check_flag
 from heldout.detectors.core.state import State
-from heldout.detectors.core.window import MAX_WINDOW, keep_scale, new_window, remember, standardize
+from heldout.detectors.core.window import MAX_WINDOW, new_window, remember, standardize
 from heldout.detectors.distance.neighbours import (
     POWERS,
+    follow_scale,
     insert,
     measure,
     nearest,
@@ -87,9 +88,8 @@ def _learn(state: State, x: np.ndarray) -> None:
     """The first `known` entries of a list are certain. Spare ones beyond `k` make new searches rare."""
     window = state.window
     remember(window, x)
-    if state.standardize and keep_scale(window):
+    if state.standardize and follow_scale(state.points, window):
         for point in range(window.count):
-            place(state.points, window, point)
             state.known[point] = 0
     else:
         if window.seen > window.count:

@@ -4,7 +4,7 @@ import numpy as np
 
 from heldout.base.jit import kernel
 from heldout.detectors.core.state import State
-from heldout.detectors.core.window import standardized
+from heldout.detectors.core.window import keep_scale, standardized
 
 POWERS = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": np.inf}
 
@@ -26,6 +26,15 @@ def place(points: State, window: State, row: int) -> None:
     for feature in range(len(points.values)):
         points.values[feature, row] = standardized(window, feature, window.rows[row, feature])
     points.count = window.count
+
+
+@kernel(inline=True)
+def follow_scale(points: State, window: State) -> bool:
+    """`keep_scale`, placing every point again if the scale changed."""
+    changed = keep_scale(window)
+    for row in range(window.count if changed else 0):
+        place(points, window, row)
+    return changed
 
 
 @kernel

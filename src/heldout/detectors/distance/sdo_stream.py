@@ -9,8 +9,16 @@ from heldout.detectors.core.events import Names
 from heldout.detectors.core.parameters import check_choice, check_flag, check_real, check_unused
 from heldout.detectors.core.rng import new_rng, resolve_seed, uniform
 from heldout.detectors.core.state import State
-from heldout.detectors.core.window import MAX_WINDOW, keep_scale, new_window, standardize, store
-from heldout.detectors.distance.neighbours import POWERS, measure, nearest, new_points, place, true_distance
+from heldout.detectors.core.window import MAX_WINDOW, new_window, standardize, store
+from heldout.detectors.distance.neighbours import (
+    POWERS,
+    follow_scale,
+    measure,
+    nearest,
+    new_points,
+    place,
+    true_distance,
+)
 
 
 @kernel
@@ -52,9 +60,8 @@ def _recruit(state: State, x: np.ndarray) -> None:
         state.total_power -= state.power[observer]
     store(observers, observer, x)
     place(state.points, observers, observer)
-    if state.standardize and keep_scale(observers):
-        for other in range(observers.count):
-            place(state.points, observers, other)
+    if state.standardize:
+        follow_scale(state.points, observers)
     _set_power(state, observer, 1.0)
     state.total_power += 1.0
     state.age[observer] = 1.0

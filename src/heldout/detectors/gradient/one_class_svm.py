@@ -7,8 +7,8 @@ from heldout.detectors.core.base import Detector
 from heldout.detectors.core.events import Names
 from heldout.detectors.core.parameters import check_real, check_unused
 from heldout.detectors.core.state import State
-from heldout.detectors.core.window import keep_scale, new_window, remember, standardize
-from heldout.detectors.distance.neighbours import measure_squares, new_points, place
+from heldout.detectors.core.window import new_window, remember, standardize
+from heldout.detectors.distance.neighbours import follow_scale, measure_squares, new_points
 
 LANDMARKS = 64
 
@@ -31,11 +31,10 @@ def _score(state: State, x: np.ndarray) -> float:
 def _learn(state: State, x: np.ndarray) -> None:
     window, weights = state.window, state.weights
     remember(window, x)
-    restart = keep_scale(window)
+    restart = follow_scale(state.landmarks, window)
     if restart:
         state.offset = 0.0
         for row in range(window.count):
-            place(state.landmarks, window, row)
             weights[row] = 0.0
     for row in range(0 if restart else window.newest, window.newest + 1):
         slope = state.steepest if _score(state, window.rows[row]) >= 0 else 0.0

@@ -5,6 +5,7 @@ import numpy as np
 from heldout.base.jit import kernel
 from heldout.detectors.core.rng import mix
 from heldout.detectors.core.state import State
+from heldout.detectors.sketches.counts import FIRST_KEY, bucket
 
 RECENT, TOTAL = range(2)
 
@@ -26,14 +27,13 @@ def new_bursts(sketches: int, rows: int, columns: int, decay: float, clock: Stat
 @kernel(inline=True)
 def word(value: float) -> np.uint64:
     """A hash of an identifier."""
-    return mix(np.float64(value + 0.0).view(np.uint64) ^ np.uint64(0x9E3779B97F4A7C15))
+    return mix(np.float64(value + 0.0).view(np.uint64) ^ FIRST_KEY)
 
 
 @kernel(inline=True)
 def column(bursts: State, row: int, key: np.uint64) -> np.uint64:
     """The key's column in one row of a sketch."""
-    half = np.uint64(32)
-    return ((mix(key ^ bursts.salts[row]) >> half) * np.uint64(bursts.counts.shape[2])) >> half
+    return bucket(mix(key ^ bursts.salts[row]) >> np.uint64(32), 0, bursts.counts.shape[2])
 
 
 @kernel(inline=True)

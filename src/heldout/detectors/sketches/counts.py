@@ -6,6 +6,8 @@ from heldout.base.jit import kernel
 from heldout.detectors.core.rng import mix
 from heldout.detectors.core.state import State
 
+FIRST_KEY = np.uint64(0x9E3779B97F4A7C15)  # to start a hash from, since `mix` leaves 0 as it is
+
 
 def new_counts(rows: int, columns: int) -> State:
     """Counts that are worth `stored * unit`, so that fading them all is one multiplication."""

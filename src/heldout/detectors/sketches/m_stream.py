@@ -123,8 +123,12 @@ class MStream(TimedDetector):
             raise InputError(f"The time_key {time_key!r} cannot be among the categorical_features.")
         self.warmup = self.warm_up_buckets = check_count("warm_up_buckets", warm_up_buckets, 0)
         if time_key is not None and self.warm_up_buckets:
-            self.warmup, self.ready_kernel = None, _ready
+            self.warmup = None
         self.seed = resolve_seed(seed)
+
+    @property
+    def ready_kernel(self) -> Any:  # type: ignore[override]
+        return _ready if self.warmup is None else super().ready_kernel
 
     def categorical(self, inputs: Names) -> Names:
         return self.categorical_features

@@ -10,9 +10,7 @@ from heldout.detectors.core.parameters import check_real, check_unused
 from heldout.detectors.core.rng import resolve_seed
 from heldout.detectors.core.state import State
 from heldout.detectors.core.window import MAX_WINDOW, is_due, new_window, remember, rescale, standardized
-from heldout.detectors.sketches.counts import bucket, refine
-
-FIRST_KEY = np.uint64(0x9E3779B97F4A7C15)
+from heldout.detectors.sketches.counts import FIRST_KEY, bucket, refine
 
 
 @kernel
