@@ -12,6 +12,7 @@ from heldout.stats.interval import DEFAULT_RESAMPLES, DEFAULT_SEED, Interval, ch
 
 METRICS = ("average_precision", "roc_auc")
 CURVE_POINTS = 20
+RESAMPLES_AT_ONCE = 1000
 
 
 class Segments:
@@ -52,9 +53,11 @@ class Resamples:
     def deviations(self, counts: np.ndarray) -> np.ndarray:
         """How far each resample moves each of `METRICS`, one row a metric."""
         per_block = np.add.reduceat(counts, self._starts).astype(np.float32)
-        held = self.sizes > 0
-        anomalies, normals = per_block[held, 0].T @ self._weights[held], per_block[:, 1].T @ self._weights
-        values = np.array(areas(anomalies.T, normals.T), float)
+        held, batches = self.sizes > 0, []
+        for first in range(0, len(self._widening), RESAMPLES_AT_ONCE):
+            weights = self._weights[:, first : first + RESAMPLES_AT_ONCE]
+            batches.append(areas((per_block[held, 0].T @ weights[held]).T, (per_block[:, 1].T @ weights).T))
+        values = np.concatenate(batches, axis=1, dtype=float)
         return (values - values.mean(axis=1, keepdims=True)) * self._widening
 
     def burst_cost(self, counts: np.ndarray) -> np.ndarray:

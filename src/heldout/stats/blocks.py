@@ -5,6 +5,7 @@ long enough to be nearly independent, and a resample gives each block a random w
 computed from counts per segment then costs the same for any number of events.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -103,12 +104,17 @@ def block_test(
     floor = 1.0 - len(burst_costs)
     if draws is None or math.isnan(estimate):
         return Interval(estimate, floor, 1.0, TOO_FEW, n_events, confidence), 1.0
-    rng = np.random.default_rng(seed)
-    incident = rng.standard_gamma(IMAGINED, len(draws))
-    burst = rng.standard_gamma(IMAGINED / len(burst_costs), len(draws))  # either of two may have it
+    incident, burst = _imagined(len(burst_costs), len(draws), seed)
     share = incident / (n_episodes + incident)
     lower = (draws - burst * burst_costs[0]) * (1 - share) + floor * share
     upper = (draws + burst * sum(burst_costs[1:])) * (1 - share) + share
     low = max(floor, min(estimate, *quantiles(lower, (1 - confidence) / 2)))
     high = min(1.0, max(estimate, *quantiles(upper, (1 + confidence) / 2)))
     return Interval(estimate, low, high, METHOD, n_events, confidence), p_value(lower, upper)
+
+
+@functools.lru_cache(maxsize=2)
+def _imagined(n_detectors: int, n_draws: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The weights of an incident, and of a burst, which either of two detectors may be the one to have."""
+    rng = np.random.default_rng(seed)
+    return rng.standard_gamma(IMAGINED, n_draws), rng.standard_gamma(IMAGINED / n_detectors, n_draws)

@@ -86,6 +86,8 @@ def test_selectors_route_features_and_ignore_the_rest():
     events = [{**event, f"extra{index % 3}": "text"} for index, event in enumerate(EVENTS)]
     pipeline = Select(["a", "b"]) | Rename({"a": "z"}) | trees()
     assert one_by_one(pipeline, events) == trees().score_learn_many(X, ["z", "b"]).tolist()
+    with pytest.raises(InputError, match="'b' is missing"):
+        pipeline.score_one({"a": 1.0, "extra0": 1.0, "extra1": 1.0})
 
 
 def test_foreign_transformers_join_on_either_side():

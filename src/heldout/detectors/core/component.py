@@ -11,7 +11,7 @@ from heldout.base.errors import InputError
 from heldout.base.jit import COMPILED
 from heldout.base.models import algorithm_revision
 from heldout.detectors.core import loops
-from heldout.detectors.core.events import Event, Names, check_present, check_same_names, names_of
+from heldout.detectors.core.events import Event, Names, check_present, check_same_names, keys_of, names_of
 from heldout.detectors.core.native import NativeOwner
 from heldout.detectors.core.program import Program
 from heldout.detectors.core.reader import handle_event
@@ -189,10 +189,12 @@ class Component(NativeOwner):
 
     def _run_checked(self, x: Event, public: Any, checked: Any) -> Any:
         """Handle any event in Python, and leave the plain ones that follow to a kernel."""
+        if not isinstance(x, dict):
+            return getattr(self, checked.__name__)({name: x[name] for name in keys_of(x)})
         program, learning = self._bind(names_of(x)), public is Component.learn_one
         result = program.run_event(x, learning)
         if COMPILED and public.__name__ not in self._natives:
-            self._go_native(public, checked, handle_event, *program.for_reader(tuple(x.keys()), learning))
+            self._go_native(public, checked, handle_event, *program.for_reader(x, learning))
         return result
 
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 from heldout.detectors.core import loops
 from heldout.detectors.core.base import Detector, Selector, Stage
 from heldout.detectors.core.component import Component, is_stock
-from heldout.detectors.core.events import Event, Names, names_of
+from heldout.detectors.core.events import Event, Names, check_present, names_of
 from heldout.detectors.core.program import Program
 
 
@@ -133,8 +133,11 @@ class CompiledPipeline(_Scoring):
     """Built-in transformers and a built-in detector, compiled into one pair of kernels over their states."""
 
     def _bind(self, names: Names) -> Program:
+        if wanted := getattr(self.steps[0], "keeps_only", ()):
+            check_present(wanted, names)
+            names = wanted
         if self._program is None or names != self._names:
-            program = _fuse(self.steps, names)
+            program = dataclasses.replace(_fuse(self.steps, names), ignores_others=bool(wanted))
             self._unbind()
             self._program, self._names = program, names
             for step in self.steps:

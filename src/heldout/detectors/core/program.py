@@ -38,6 +38,7 @@ class Program:
     state: State
     kernels: loops.Kernels
     owners: list[Any]
+    ignores_others: bool = False  # whether events may have features besides `names`
 
     def run_event(self, event: Event, learning: bool) -> Any:
         """Check every value, then learn the event, or return its score or its transformed form."""
@@ -49,9 +50,12 @@ class Program:
         self._count(int(learning))
         return dict(zip(self.outputs, out.tolist(), strict=True)) if self.outputs else score
 
-    def for_reader(self, keys: Names, learning: bool) -> tuple[dict[str, Any], dict[str, Any]]:
+    def for_reader(self, event: Event, learning: bool) -> tuple[dict[str, Any], dict[str, Any]]:
         """The Python objects and the fields with which `reader.handle_event` does what `run_event` does."""
         x, out = np.zeros(len(self.inputs)), np.zeros(len(self.outputs))
+        keys = tuple(
+            filter(frozenset(self.names).__contains__, event.keys())
+        )  # its own objects, in its order
         position = {name: number for number, name in enumerate(self.inputs)}
         coder, template = functools.partial(as_code, None), dict.fromkeys(self.outputs)
         objects = {"program": self, "names": keys, "coder": coder, "template": template, "none": None}
@@ -61,6 +65,7 @@ class Program:
             "learning": learning,
             "learned": self.owners[-1]._learn_count,
             "reading": False,
+            "ignores_others": self.ignores_others,
             "keys": np.array(list(map(id, keys)), np.intp),
             "positions": np.array([position.get(name, -1) for name in keys], np.intp),
             "categorical": np.array([name in self.categorical for name in keys], bool),

@@ -36,7 +36,8 @@ def handle_event(method: State, event: int) -> int:
 @kernel(inline=True, nogil=False)
 def _read(method: State, event: int) -> bool:
     """Fill `x`. Walking the dictionary is quicker than looking keys up, for as long as they come as before."""
-    if native.dict_size(event) != len(method.keys):
+    surplus = native.dict_size(event) - len(method.keys)  # the size of what is no dictionary is -1
+    if surplus < 0 or (surplus and not method.ignores_others):
         return False
     walk, in_order = method.walk, True
     walk[CURSOR] = 0

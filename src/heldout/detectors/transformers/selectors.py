@@ -18,6 +18,11 @@ class Select(Selector):
     def __init__(self, features: Sequence[Any]) -> None:
         self.features = check_keys("features", () if features is None else features) or ()
 
+    @property
+    def keeps_only(self) -> Names:
+        """Tells a pipeline that no other feature matters."""
+        return self.features
+
     def sources(self, names: Names) -> dict[Any, Any]:
         return {name: name for name in self.features}
 
