@@ -5,6 +5,7 @@ the defaults, with windows of 100 and subsequences of 32 where there is none. Ev
 standardised and shifted to be positive (10 features, or the first one or two where a detector takes no more);
 edges are generated. heldout is timed once its windows are full. A peer first learns up to 2,500 events, for at most
 1.5 s; one that is too slow to fill its window in that time is timed with less in it, which favours it.
+aberrant's `null` reads nothing of an event, and its `threshold` lets NaN pass; heldout checks every feature.
 A start-up is a whole process that scores and learns events one by one, with an empty or a filled compile cache.
 """
 
@@ -81,8 +82,19 @@ def event_time(name, X):
     model = ours(name, PARAMETERS.get(name, {}))
     model.score_learn_many(X[:WARM], names_of(name, X))
     first, *events = events_of(X[WARM : WARM + 10_000], name)
-    model.learn_one(first)
+    next(steps(model.score_one, model.learn_one, [first]))  # it compiles
     return step_time(steps(model.score_one, model.learn_one, events), 0.2, least=512)
+
+
+def speed_rows(what, block, single, others):
+    quick = min(others.values()) < 10e-6
+    yield speed_row(f"{what}, blocks", block, others, 10 if quick else 20)
+    yield speed_row(f"{what}, event by event", single, others, 2 if quick else 4)
+
+
+def floor_row(data):
+    floor = step_time(steps(len, len, events_of(data[:10_000])), 0.2, least=512)
+    return Row("The same loop around two calls of Python's `len`", duration(floor))
 
 
 def catalog_rows(data):
@@ -95,10 +107,9 @@ def catalog_rows(data):
             both = f"{duration(block)}; {duration(single)}"
             yield Row(f"`{name}`, blocks; event by event", both, target=target[0], met=target[1])
             continue
-        quick = min(others.values()) < 10e-6
         ratios.append(min(others.values()) / block)
-        yield speed_row(f"`{name}`, blocks", block, others, 10 if quick else 20)
-        yield speed_row(f"`{name}`, event by event", single, others, 2 if quick else 4)
+        yield from speed_rows(f"`{name}`", block, single, others)
+    yield floor_row(data)
     mean = statistics.geometric_mean(ratios)
     yield Row(f"Blocks, geometric mean of {len(ratios)}", "", "", f"{mean:,.0f}x", "100x", mean >= 100)
 

@@ -99,6 +99,7 @@ def comparison_rows():
     cases = {
         "1,000,000 events": generated(10**6),
         "100 streams of 2,000 events": [generated(2000, seed=seed) for seed in range(100)],
+        "1,000 streams of 400 events": [generated(400, seed=seed) for seed in range(1000)],
         "20,000 events of 1,500 features": generated(20_000, 1500),
     }
     for what, stream in cases.items():
