@@ -76,9 +76,13 @@ def test_stream_takes_detectors_in_every_form(run, folder):
         ("events.csv", {"auto"}),
         ("events.csv --ignore b", {"auto_series"}),
         ("generated/sensors", {"auto", "auto_series"}),
+        ("smooth.csv", {"auto", "auto_series"}),
+        ("smooth.csv --shuffle", {"auto"}),
     ],
 )
 def test_the_default_detector_suits_the_stream(run, options, expected):
+    events = pd.read_csv("events.csv")
+    events.assign(**events[["a", "b"]].ewm(alpha=0.2).mean()).to_csv("smooth.csv", index=False)
     assert {name for name, _ in values(run(f"stream {options} --json")) if "auto" in name} == expected
 
 

@@ -13,6 +13,7 @@ from heldout.cli.options import Names, flag, given, whole_numbers
 from heldout.files.options import listed
 
 METRICS = ("average_precision", "roc_auc")
+MAX_SERIES = 100  # auto_series keeps a model for each feature
 SHORT_NAMES = {"ap": "average_precision", "auc": "roc_auc"}
 
 
@@ -28,7 +29,7 @@ def stream(
         Names,
         flag(
             "An id from 'heldout detectors', id:name=value,..., a config's .json file, or your own as "
-            "module:object. May be repeated. Default: auto; auto_series for one feature; both if there are times.",
+            "module:object. May be repeated. Default: auto; auto_series for one feature; both for a time series.",
             "ID",
             "--detector",
             "--model",
@@ -131,7 +132,19 @@ def _default_detectors(stream: Any, shuffled: bool) -> list[str]:
     """Rows with times and several features may be a series, like metrics, or unrelated events, like payments."""
     if len(stream.names) == 1 and not shuffled:
         return ["auto_series"]
-    return ["auto"] if next(stream.blocks()).times is None else ["auto", "auto_series"]
+    first = next(stream.blocks())
+    return ["auto", "auto_series"] if first.times is not None or _drifts(first.values) else ["auto"]
+
+
+def _drifts(values: Any) -> bool:
+    """Whether most features follow on from the row before, with a correlation over one half."""
+    import numpy as np
+
+    if len(values) < 100 or values.shape[1] > MAX_SERIES:
+        return False
+    with np.errstate(all="ignore"):
+        spread, steps = values.var(axis=0), np.square(np.diff(values, axis=0)).mean(axis=0)
+    return 2 * np.count_nonzero(steps < spread) > np.count_nonzero(spread)
 
 
 def _event_scores(result: Any) -> Any:
