@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from heldout import DecisionSpec, InputError, read_table
@@ -241,3 +242,15 @@ def test_an_id_of_several_words_is_no_feature(read):
 def test_a_subject_that_groups_requests_is_no_feature(read):
     table = read("subject,prompt,label\nhigh school history,who won the war,a\n", group="subject")
     assert table.feature_columns == ["prompt"]
+
+
+def test_arrow_dictionaries_with_nulls_and_repeats():
+    parts = [
+        pa.DictionaryArray.from_arrays([0, 1, 2], values) for values in (["a", None, "a"], ["b", "a", None])
+    ]
+    twice = pa.DictionaryArray.from_arrays([0, 1, 2, 0, 1, 2], ["x", "y", "x"])
+    table = read_table(pa.table({"task": range(6), "label": twice, "word": pa.chunked_array(parts)}))
+    assert [row[1:] for row in cells(table)] == [
+        list(pair) for pair in zip("xyxxyx", ["a", None, "a", "b", "a", None], strict=True)
+    ]
+    assert table.df["label"].cat.categories.tolist() == ["x", "y"]

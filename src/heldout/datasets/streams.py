@@ -58,9 +58,8 @@ def darpa(files: Files, dataset: Dataset) -> Stream:
     stamps = rows["time"].cat.categories  # MM/DD/YYYY-HH:MM, where the last night runs into "07/32"
     days = pd.to_timedelta(stamps.str[3:5].astype(int) - 1, "D")
     minutes = (pd.to_datetime(stamps.str[:3] + stamps.str[6:], format="%m/%Y-%H:%M") + days).to_numpy()
-    order = np.argsort(
-        minutes[rows["time"].cat.codes], kind="stable"
-    )  # the file steps back once, near its end
+    # The file steps back once, near its end.
+    order = np.argsort(minutes[rows["time"].cat.codes], kind="stable")
     rows = rows.take(order)
     ends = [rows[end].cat.set_categories(addresses).cat.codes for end in ("src", "dst")]
     codes = rows["time"].cat.codes

@@ -43,7 +43,7 @@ def simplified(column: pa.Array) -> pa.Array:
     """The column as text (perhaps dictionary-encoded), numbers, booleans or times."""
     kind = column.type
     if pa.types.is_dictionary(kind):
-        if is_text(values := simplified(column.dictionary)):
+        if is_text(values := simplified(column.dictionary)) and not values.null_count:
             return pa.DictionaryArray.from_arrays(column.indices.cast(pa.int32()), values)
         return values.take(column.indices)
     if pa.types.is_decimal(kind):

@@ -50,9 +50,8 @@ class Numbers:
         parsed: Iterable[np.ndarray] = map(to_floats, columns.values(), marks)
         lengths = [len(column) for column in columns.values()]
         if set(marks) == {"."} and max(lengths) < SHORT_COLUMN:
-            with contextlib.suppress(
-                pa.ArrowException
-            ):  # one call, since a file can have thousands of columns
+            # One call, since a file can have thousands of columns.
+            with contextlib.suppress(pa.ArrowException):
                 values = _cast(pa.concat_arrays(list(columns.values())))
                 parsed = np.split(values, np.cumsum(lengths)[:-1])
         return zip(columns, parsed, strict=True)

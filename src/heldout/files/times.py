@@ -52,9 +52,8 @@ def date_order(column: pa.Array) -> str | None:
     days, months = ((to_floats(parts.field(name)) > 12).sum() for name in ("first", "second"))
     if days != months:
         return "day-first" if days > months else "month-first"
-    return (
-        "day-first" if cells.matches(parts.field("mark"), r"\.").all() else None
-    )  # nobody writes 12.31.2024
+    dotted = cells.matches(parts.field("mark"), r"\.").all()
+    return "day-first" if dotted else None  # nobody writes 12.31.2024
 
 
 def to_seconds(column: pa.Array, order: str) -> np.ndarray:

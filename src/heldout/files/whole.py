@@ -165,11 +165,8 @@ class Column:
 
     def classes(self) -> pd.Series:
         """As `ids`, except that words for yes and no are 1 and 0, however spelled."""
-        return (
-            self.truths()
-            if (np.isfinite(truth_words(self.values)) | cells.blank(self.values)).all()
-            else self.ids
-        )
+        yes_or_no = np.isfinite(truth_words(self.values)) | cells.blank(self.values)
+        return self.truths() if yes_or_no.all() else self.ids
 
     def text(self) -> pd.Series:
         """Text, where only an empty cell is missing: ``NA`` is a word."""
@@ -202,9 +199,8 @@ class Column:
 
     def _categorical(self, text: pa.Array) -> pd.Series:
         empty, codes = cells.blank(text), self._codes
-        if (
-            codes is None or empty.any() or not text.equals(self.values)
-        ):  # otherwise they are distinct already
+        already_distinct = codes is not None and not empty.any() and text.equals(self.values)
+        if not already_distinct:
             distinct = (pc.if_else(empty, None, text) if empty.any() else text).dictionary_encode()
             text, codes = distinct.dictionary, self.each(distinct.indices.fill_null(-1).to_numpy())
         kind = _category_type(pd.Index(text.to_pandas()), False)
