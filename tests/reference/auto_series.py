@@ -24,10 +24,12 @@ def surprises(values):
         scales = np.array([*usual[2:], (usual[0] + usual[1]) / 2]) + 0.02 * extent
         found.append(np.minimum(sizes / scales, 50) if index >= 64 else np.zeros(4))
         if index % 32 == 31:
-            peaks.append(np.max(tracks[-32:], axis=0))
-            usual, common, highest = np.quantile(peaks[-256:], [0.7, 0.9, 1], axis=0)
-            extent = min(highest[:2].sum(), 6 * common[:2].sum())
-            reach, centres = max(extent, peaks[-1][:2].sum()), np.array([value] * 3 + [0] * 2)
+            high, low = np.max(tracks[-33:], axis=0)[:2]  # from the last value of the block before
+            peaks.append([high, low, *np.max(tracks[-32:], axis=0)[2:], high + low])
+            usual = np.quantile(peaks[-256:], 0.7, axis=0)[:5]
+            common, highest = np.quantile(peaks[-256:], [0.9, 1], axis=0, method="lower")
+            extent = min(highest[:2].sum(), 6 * common[5])
+            reach, centres = max(extent, high + low, common[:2].sum()), np.array([value] * 3 + [0] * 2)
             smoothed, shapes = np.clip(smoothed, centres - reach, centres + reach), np.minimum(shapes, reach)
     return np.array(found)
 

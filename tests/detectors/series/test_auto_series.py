@@ -50,6 +50,7 @@ def test_an_incident_is_the_strongest_alarm_and_is_seldom_repeated(incident):
         STEPS % 300 == 0,
         STEPS % 700 == 0,
         STEPS // 144 % 2,
+        STEPS // 400 % 2,
         NOISE,
     ],
 )
@@ -81,6 +82,15 @@ def test_one_feature_among_many_is_enough():
 def test_a_wild_value_does_not_hide_later_incidents():
     values = WAVE + 1e60 * (STEPS == 2000) + 3 * (STEPS == 2700)
     assert np.flatnonzero(scores_of(values)[1000:] > 0.6).tolist() == [1000, 1700]
+
+
+@pytest.mark.parametrize(
+    "disturbance",
+    [1e9 * (STEPS == 5), 1e4 * (STEPS > 400), -9999 * (abs(STEPS - 500) < 200)],
+    ids=["early wild value", "huge shift", "run of a sentinel"],
+)
+def test_a_huge_range_does_not_mute_the_series(disturbance):
+    assert scores_of(NOISE[:, 0] + disturbance + 15 * (STEPS == 2500))[2500] > 0.7
 
 
 def test_beats_artime_on_the_shared_nab_series(shared_data, monkeypatch):

@@ -23,9 +23,12 @@ LAGS = 2048  # a week of five-minute readings
 BLOCK, BLOCKS = 32, 256
 USUAL = 0.7  # the quantile of past blocks' peaks that is usual; incidents in fewer blocks do not move it
 VISIBLE = 0.02  # the share of the range that is added to a usual peak
-WIDEST = 6  # the range is at most this many times that of nine blocks in ten, whatever a wild value does
+WIDEST = (
+    6  # the range counts as at most this many common swings, so no wild value or huge shift mutes a series
+)
 LARGEST = 50.0  # no view is more surprised than this
-HIGH, LOW, STATE, SHAPE, TRACKS = 0, 1, 2, 3, 5  # peaks are tracked of the value, its negation and the views
+# Each block yields its highest value, its lowest negated, the swing between them, and each view's peak.
+HIGH, LOW, SWING, STATE, SHAPE, TRACKS = 0, 1, 2, 3, 4, 6
 
 
 def new_novelty(width: int) -> State:
@@ -111,7 +114,7 @@ def _faded(distance: float, difference: float, share: float) -> float:
 
 
 @kernel(inline=True)
-def _bits(distance: float) -> int:
+def _bits(distance: float) -> np.int64:
     """Floats that are not negative sort like their bits, and comparisons of integers vectorise."""
     return np.float64(distance).view(np.int64)
 
@@ -133,7 +136,7 @@ def _nearest_state(memory: State, series: int) -> float:
     newest = oldest - RECENT + 1
     for first, last in ((0, max(newest, 0)), (oldest, min(memory.seen, STATES) + min(newest, 0))):
         for slot in range(np.uint64(first), np.uint64(last)):
-            largest = 0
+            largest = _bits(0.0)
             for part in range(len(STATE_SPANS)):
                 largest = max(largest, _bits(abs(states[part, slot] - now[part])))
             least = min(least, largest)
@@ -143,17 +146,19 @@ def _nearest_state(memory: State, series: int) -> float:
 @kernel
 def _close_block(memory: State, series: int, value: float) -> None:
     block, peaks, closed = memory.block[series], memory.peaks[series], memory.seen // BLOCK
-    swing, count = block[HIGH] + block[LOW], min(closed, BLOCKS)
+    swing = block[SWING] = block[HIGH] + block[LOW]
+    count = min(closed, BLOCKS)
     for track in range(TRACKS):
         slide(peaks[track, 0], peaks[track, 1], closed - 1, block[track])
         memory.usual[series, track] = quantile(peaks[track, 1], count, USUAL)
         block[track] = -np.inf
-    highs, lows = peaks[HIGH, 1], peaks[LOW, 1]
-    common = quantile(highs, count, 0.9) + quantile(lows, count, 0.9)
-    if common <= ROUNDING * abs(value):  # mostly at rest: its spikes set the range, once there are three
-        common = highs[max(count - 3, 0)] + lows[max(count - 3, 0)]
-    memory.extent[series] = min(highs[count - 1] + lows[count - 1], WIDEST * common)
-    _trim(memory, series, value, max(memory.extent[series], swing))
+    block[HIGH], block[LOW] = value, -value  # a step between two blocks is a swing of the later one
+    highs, lows, swings = peaks[HIGH, 1], peaks[LOW, 1], peaks[SWING, 1]
+    common = (count - 1) * 9 // 10  # the rank that one block in ten passes
+    # In a series that is mostly at rest the spikes set the range, once there are three.
+    moving = common if swings[common] > ROUNDING * abs(value) else max(count - 3, 0)
+    memory.extent[series] = min(highs[count - 1] + lows[count - 1], WIDEST * swings[moving])
+    _trim(memory, series, value, max(memory.extent[series], swing, highs[common] + lows[common]))
 
 
 @kernel(inline=True)
