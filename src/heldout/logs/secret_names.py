@@ -78,10 +78,10 @@ _VALUE = (
 )
 
 
-_SUFFIX = r"s?(?:[_-]?(?:confirm(?:ation)?|hash|base|value|new|old|\d{1,2}))?"
+SUFFIX = r"s?(?:[_-]?(?:confirm(?:ation)?|hash|base|value|new|old|\d{1,2}))?"
 # How telling names end, and what follows: a value that is assigned, in a tag, after an option or in a sentence.
 NAMES = "password,passwd,passphrase,passcode,pass,pwd,_pw,key,token,secret,credential,auth,pin,sig,signature"
-AFTER_NAME = rf"{_SUFFIX}(?P<end>)(?:{_LINK}){_VALUE}"
+AFTER_NAME = rf"{SUFFIX}(?P<end>)(?:{_LINK}){_VALUE}"
 
 
 def is_named_secret(found: re.Match[bytes], text: bytes) -> bool:

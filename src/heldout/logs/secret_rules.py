@@ -2,13 +2,12 @@
 
 import functools
 import re
-from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ahocorasick_rs import BytesAhoCorasick
+import re2
 
-from heldout.logs.secret_names import AFTER_NAME, MASK, NAMES, QUOTE, is_named_secret
+from heldout.logs.secret_names import AFTER_NAME, MASK, NAMES, QUOTE, SUFFIX, is_named_secret
 
 
 class Rule(NamedTuple):
@@ -19,29 +18,49 @@ class Rule(NamedTuple):
         rest: What must follow. Its group ``secret`` is what gets masked.
         exact: Whether letter case counts. If not, the text is in lower case.
         confirm: Gets a match and the text, and says whether it is a secret after all.
+        cue: A rough form of `rest` for RE2, which spares a search where the literals are common.
     """
 
     starts: str
     rest: str
     exact: bool = False
     confirm: Callable[[re.Match[bytes], bytes], bool] | None = None
+    cue: str = ""
 
 
 class Rules:
-    """Rules in the order in which they apply. One pass over a text finds where any of them could start."""
+    """Rules in the order in which they apply. One pass over a text finds which of their literals it holds."""
 
     def __init__(self, *rules: Rule) -> None:
         self.rules = rules
-        starts = [(start, number) for number, rule in enumerate(rules) for start in rule.starts.split(",")]
-        self._numbers = [number for _, number in starts]
-        self._find = BytesAhoCorasick([start.lower().encode() for start, _ in starts]).find_matches_as_indexes
+        options = re2.Options()
+        options.encoding = re2.Options.Encoding.LATIN1
+        self._search = re2.Set.SearchSet(options)
+        self._starts = [
+            (start.encode(), number)
+            for number, rule in enumerate(rules)
+            for start in rule.starts.lower().split(",")
+        ]
+        for start, number in self._starts:
+            self._search.Add(re2.escape(start) + rules[number].cue.encode())
+        self._search.Compile()
+
+    def _places(self, lower: bytes) -> dict[int, list[int]]:
+        """By the number of a rule, where its literals stand."""
+        places: dict[int, list[int]] = {}
+        for index in self._search.Match(lower) or ():
+            literal, number = self._starts[index]
+            place = -1
+            while (place := lower.find(literal, place + 1)) >= 0:
+                places.setdefault(number, []).append(place)
+        return places
 
     def may_match(self, data: bytes) -> bool:
         """Whether a rule matches in `data`, confirmed or not."""
         lower = data.lower()
-        for index, start, _ in self._find(lower, overlapping=True):
-            rule = self.rules[self._numbers[index]]
-            if _compiled(rule).match(data if rule.exact else lower, start):
+        for number, places in self._places(lower).items():
+            rule = self.rules[number]
+            if any(_compiled(rule).match(data if rule.exact else lower, place) for place in places):
                 return True
         return False
 
@@ -49,12 +68,7 @@ class Rules:
         """`text` after the rules from the number `first` on. What they take out is added to `secrets`."""
         exact = text.encode("ascii", "replace")
         lower = exact.lower()
-        hits = self._find(lower, overlapping=True)
-        if not hits:
-            return text
-        places = defaultdict(list)
-        for index, start, _ in hits:
-            places[self._numbers[index]].append(start)
+        places = self._places(lower)
         for number in sorted(places):
             rule, pieces, done = self.rules[number], [], 0
             for start in sorted(places[number]) if number >= first else ():
@@ -93,7 +107,11 @@ _RANDOM_VALUE = r"(?=[\w+/-]{0,200}\d)[\w+/-]{0,40}[a-z\d]{20}[\w+/=-]*"
 def _long_value(name: str, qualifiers: str) -> Rule:
     """A long value given to `name`. Unless a qualifier comes first, as in ``api_key``, it must look random."""
     qualified = "|".join(f"(?<={word}{name})|(?<={word}[ _-]{name})" for word in qualifiers.split())
-    return Rule(name, rf"(?P<sure>{qualified})?{_IS}(?P<secret>(?(sure)(?:{_ANY_VALUE})|{_RANDOM_VALUE}))")
+    return Rule(
+        name,
+        rf"(?P<sure>{qualified})?{_IS}(?P<secret>(?(sure)(?:{_ANY_VALUE})|{_RANDOM_VALUE}))",
+        cue=_IS + r"[\w.~+/=-]{4}",
+    )
 
 
 # Heads of format 1 learned from logs masked by these alone, and read live messages the same way.
@@ -121,10 +139,15 @@ KEYS = Rules(
 
 _SLASH = r"\\*/"
 _WORD = r"""[^\s"'\\]"""
+_LOGIN = f"{_WORD}*@"
 SECRETS = Rules(
     *KEYS.rules,
-    Rule(r"://,:\/\/", rf"""[^\s/:"'\\]{{0,200}}:(?!\d+[/?])(?P<secret>{_WORD}{{1,200}})@(?=[\w\[])"""),
-    Rule("://", r"(?=[a-z_-]{0,200}\d)(?P<secret>[\w-]{20,200})@"),
+    Rule(
+        r"://,:\/\/",
+        rf"""[^\s/:"'\\]{{0,200}}:(?!\d+[/?])(?P<secret>{_WORD}{{1,200}})@(?=[\w\[])""",
+        cue=_LOGIN,
+    ),
+    Rule("://", r"(?=[a-z_-]{0,200}\d)(?P<secret>[\w-]{20,200})@", cue=_LOGIN),
     Rule(
         "hooks.slack.com,hooks.zapier.com,webhook.office.com,discord.com/api,discordapp.com/api",
         rf"{_SLASH}(?:services|workflows|triggers|hooks|webhook\w*){_SLASH}(?P<secret>(?:[\w@-]|{_SLASH}){{8,}})",
@@ -139,5 +162,5 @@ SECRETS = Rules(
         "private key",
         r"""(?: block)?-----(?:\s|\\+[nr])*(?P<secret>(?!\[secret\]--)(?:(?!-----end)[^"']){40,})""",
     ),
-    Rule(NAMES, AFTER_NAME, confirm=is_named_secret),
+    Rule(NAMES, AFTER_NAME, confirm=is_named_secret, cue=f"{SUFFIX}[^a-z]"),
 )

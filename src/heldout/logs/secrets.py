@@ -1,7 +1,7 @@
 """Masking of passwords, keys and tokens in what an agent saw and did."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from heldout.logs.secret_names import MASK, is_secret
@@ -33,36 +33,48 @@ class Masker:
 
     def mask_steps(self, steps: list[Step]) -> int:
         """Mask the texts and arguments of one run in place, and count the steps that changed."""
-        self._secrets = []
-        changed, arguments = set(), []
-        for number, step in enumerate(steps):
+        new, arguments = [], []
+        for step in steps:
             if step.text in self._clean:
                 step.text = self._clean[step.text]
-            elif (text := self._text(step.text)) == step.text:
-                self._clean[text] = text
             else:
-                step.text = text
-                changed.add(number)
+                new.append(step.text)
             if step.calls:
                 arguments += [call.arguments for call in step.calls]
-        if self._may_hold_secrets(arguments):
-            changed |= _rewrite(steps, str, self._value)
+        # Most runs hold no secret, which one search shows.
+        if not self._may_hold_secrets(arguments, new):
+            self._clean.update(zip(new, new, strict=True))
+            return 0
+        self._secrets = []
+        changed = _rewrite(steps, self._message, self._checked)
         if self._secrets and not self._keys_only:
             changed |= self._hide_echoes(steps)
         return len(changed)
 
     def masked_tools(self, tools: tuple[Tool, ...]) -> tuple[Tool, ...]:
         """`tools` with their descriptions and schemas masked."""
+        if not self._may_hold_secrets(tools):
+            return tools
         return tuple(
-            Tool(tool.name, self._text(tool.description), self._value(tool.parameters))
-            if self._may_hold_secrets(tool)
-            else tool
-            for tool in tools
+            Tool(tool.name, self._text(tool.description), self._checked(tool.parameters)) for tool in tools
         )
 
-    def _may_hold_secrets(self, value: Any) -> bool:
-        data = encode(value)  # a password's value may stand anywhere in the object that names it
-        return self._rules.may_match(data) or b"assw" in data or b"ASSW" in data
+    def _may_hold_secrets(self, value: Any, texts: Sequence[str] = ()) -> bool:
+        data = encode(value)
+        if (
+            b"assw" in data or b"ASSW" in data
+        ):  # a password's value may stand anywhere in the object that names it
+            return True
+        return self._rules.may_match(b"\n".join([text.encode("ascii", "replace") for text in texts] + [data]))
+
+    def _message(self, text: str) -> str:
+        if text in self._clean:
+            return text
+        masked = self._text(text)
+        return self._clean.setdefault(text, text) if masked == text else masked
+
+    def _checked(self, value: Any) -> Any:
+        return self._value(value) if self._may_hold_secrets(value) else value
 
     def _text(self, text: str) -> str:
         found: list[str] = []
