@@ -118,6 +118,7 @@ def test_a_shortlist_head_of_each_kind(kind, size):
         ["track_parcel", "look_up"],
     )
     assert head.decide(messages) == head.decide(messages[:1])
+    assert ("offered 5 tools on average" in str(head.report)) == (kind == "ranking")
 
 
 def test_a_saved_head_decides_alike_and_quotes_no_message(clever, saved):

@@ -130,12 +130,21 @@ def build_report(
             f"For {shortlist.coverage:.0%} coverage, these tasks support no shortlist but the whole slate."
         )
         sentences.append(str(shortlist) if size else unsure)
+    if whole:
+        sentences.append(_shortlist_context(board, coverage))
     sentences += [str(deferral), *cost_notes, _discovery_sentence(discoveries), *notes]
     found = (*board.findings, *discovery_findings(discoveries))
     cost = total_cost(discoveries)
     return OnboardReport(
         decision, board, shortlist, deferral, discovery, recipe, cost, result.folder, tuple(sentences), found
     )
+
+
+def _shortlist_context(board: Leaderboard, coverage: float) -> str:
+    """A size means little without the number of tools offered, and the size that needs no head."""
+    offered = len(board.table) / len(board.table.decisions)
+    popular = board.results["most popular"].shortlist(coverage).k
+    return f"A run is offered {offered:,.0f} tools on average, and a fixed list of the most popular would need {popular:,}."
 
 
 def _recorded_cost(decisions: Decisions) -> tuple[float | None, list[str]]:
