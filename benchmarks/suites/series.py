@@ -4,9 +4,9 @@ NAB is its standard profile at the best single threshold, on the 29 shared serie
 their published scores on the same series. **No NAB row is held out.** `auto_series` is tuned, over several hundred
 variants, on these series, on disturbed, reversed and half-rate copies of them, and on servers 1 to 3: expect several
 points less on new series. A disturbed copy starts up to 8% later, loses one event in 100, and gains noise of a tenth
-of its median step. The rows marked "held out" played no part in any choice of design. They are scored like NAB, with a window
-around the start of each incident, beside a plain rule: alarm when a value passes all earlier ones by 5% of their
-range. A server's labels cover all its metrics, so most single metrics show only some of its incidents.
+of its median step. The rows marked "held out" played no part in any choice of design. Single series among them are
+scored like NAB, with a window around the start of each incident, beside a plain rule: alarm when a value passes all
+earlier ones by 5% of their range. A server's labels cover all its metrics, so one metric shows only some incidents.
 
 Quality rows compare the same algorithm at equal parameters; by event, both sides are near chance on NAB, whose
 windows hold mostly ordinary events. aberrant's MIDAS gets every 40th DARPA edge, as does heldout's in that row.

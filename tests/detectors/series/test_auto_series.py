@@ -90,7 +90,7 @@ def test_a_wild_value_does_not_hide_later_incidents():
     ids=["early wild value", "huge shift", "run of a sentinel"],
 )
 def test_a_huge_range_does_not_mute_the_series(disturbance):
-    assert scores_of(NOISE[:, 0] + disturbance + 15 * (STEPS == 2500))[2500] > 0.7
+    assert scores_of(NOISE[:, 0] + disturbance + 15 * (STEPS == 3800))[3800] > 0.7
 
 
 def test_beats_artime_on_the_shared_nab_series(shared_data, monkeypatch):

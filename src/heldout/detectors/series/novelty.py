@@ -23,9 +23,7 @@ LAGS = 2048  # a week of five-minute readings
 BLOCK, BLOCKS = 32, 256
 USUAL = 0.7  # the quantile of past blocks' peaks that is usual; incidents in fewer blocks do not move it
 VISIBLE = 0.02  # the share of the range that is added to a usual peak
-WIDEST = (
-    6  # the range counts as at most this many common swings, so no wild value or huge shift mutes a series
-)
+WIDEST = 6  # the range counts as at most this many common swings, or a huge shift would mute the series
 LARGEST = 50.0  # no view is more surprised than this
 # Each block yields its highest value, its lowest negated, the swing between them, and each view's peak.
 HIGH, LOW, SWING, STATE, SHAPE, TRACKS = 0, 1, 2, 3, 4, 6
