@@ -144,7 +144,7 @@ def _drifts(values: Any) -> bool:
         return False
     with np.errstate(all="ignore"):
         spread, steps = values.var(axis=0), np.square(np.diff(values, axis=0)).mean(axis=0)
-    return 2 * np.count_nonzero(steps < spread) > np.count_nonzero(spread)
+    return bool(2 * np.count_nonzero(steps < spread) > np.count_nonzero(spread))
 
 
 def _event_scores(result: Any) -> Any:
