@@ -233,3 +233,13 @@ def test_curves_and_intervals_use_the_retained_events():
     assert values[1] == pytest.approx(roc_auc_score(y[1050:], X[1050:, 0]))
     interval = evaluator.ci()
     assert interval.low < interval.estimate == pytest.approx(result.average_precision)
+
+
+def test_waiting_until_ready_is_the_same_in_blocks_and_event_by_event():
+    results = [
+        PrequentialEvaluator(TREES, warmup=20, readiness=heldout.when_ready, measure_time=False).evaluate(
+            events
+        )
+        for events in (stream(200), list(stream(200)))
+    ]
+    assert results[0] == results[1] and (results[0].n_warmup, results[0].n_not_ready) == (20, 30)

@@ -49,8 +49,8 @@ def revision(models: Sequence[Any]) -> int:
 
 def piece_names(checkpoint: Checkpoint | None, n_streams: int, runs: list[Run]) -> dict[tuple[int, int], str]:
     """The name of each (stream, run). All of a detector's pieces come from one revision of its algorithm."""
-    names = {}
-    for detector in {run.name: None for run in runs}:
+    names: dict[tuple[int, int], str] = {}
+    for detector in {run.name for run in runs}:
         own = [place for place, run in enumerate(runs) if run.name == detector]
         stems = {
             (stream, place): f"stream-{stream}-run-{place}" for stream in range(n_streams) for place in own

@@ -5,7 +5,7 @@ single events, blocks, pipelines and pickling come with it.
 """
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,15 +13,7 @@ from numpy.typing import ArrayLike
 from heldout.base.errors import InputError
 from heldout.detectors.core import loops
 from heldout.detectors.core.component import Component, is_stock, join
-from heldout.detectors.core.events import (
-    Event,
-    Names,
-    as_table,
-    check_present,
-    check_same_names,
-    keys_of,
-    names_of,
-)
+from heldout.detectors.core.events import Event, Names, as_table, names_of
 from heldout.detectors.core.program import BlockRun
 
 
@@ -44,9 +36,12 @@ class Detector(Component):
         """Score, then learn, each row of `X` in compiled code. Columns are named x0, x1, ... by default."""
         values, names = as_table(X, names)
         if not self.runs_blocks:
-            return np.array(
-                [self._score_learn(dict(zip(names, row, strict=True))) for row in values.tolist()]
-            )
+            scores = np.empty(len(values))
+            for row in range(len(values)):
+                event = dict(zip(names, values[row].tolist(), strict=True))
+                scores[row] = self.score_one(event)
+                self.learn_one(event)
+            return scores
         run = self.run_block(values, names)
         if run.error:
             raise InputError(f"Row {len(run.scores)}: {run.error}")
@@ -95,11 +90,6 @@ class Detector(Component):
     def _score_event(self, x: Event) -> float:
         return self._run_checked(x, Detector.score_one, Detector._score_event)
 
-    def _score_learn(self, x: Event) -> float:
-        score = self.score_one(x)
-        self.learn_one(x)
-        return score
-
 
 class Stage(Component):
     """Whatever can stand before a detector: ``stage | detector``."""
@@ -127,47 +117,3 @@ class Transformer(Stage):
 
     def _output_names(self, inputs: Names) -> Names:
         return tuple(self.outputs(inputs))
-
-
-class Selector(Stage):
-    """A stage that only picks and renames features. It needs no kernel, and text passes through it."""
-
-    fixes_features: ClassVar[bool] = False
-    _routed: tuple[Any, dict[Any, Any]] = None, {}  # the latest event's names, and their `sources`
-
-    def sources(self, names: Names) -> dict[Any, Any]:
-        """Each output's name, mapped to the input that it copies. `names` are in the event's own order."""
-        raise NotImplementedError
-
-    def transform_one(self, x: Event) -> dict[Any, Any]:
-        """The event as the next stage sees it. Transforming changes nothing."""
-        names, sources = self._routed
-        if tuple(x) != names:
-            sources = self._route(x)
-        return {output: x[source] for output, source in sources.items()}
-
-    def learn_one(self, x: Event) -> None:
-        """Check the event's feature names."""
-        if tuple(x) != self._routed[0]:
-            self._route(x)
-        self._fixed = True
-
-    def _bind(self, names: Names) -> Any:
-        self._unbind()
-        self._names = names
-
-    def _unbind(self) -> None:
-        super()._unbind()
-        self._routed = None, {}
-
-    def _route(self, x: Event) -> dict[Any, Any]:
-        names = given = tuple(keys_of(x))
-        if self.fixes_features and self._fixed:
-            check_same_names(self._names or (), names)
-            names = self._names or ()
-        sources = self.sources(names)
-        check_present(sources.values(), names)
-        if self.fixes_features and names != self._names:
-            self._bind(names)
-        self._routed = given, sources
-        return sources

@@ -126,9 +126,8 @@ class Component(NativeOwner):
 
     def __getstate__(self) -> dict[str, Any]:
         """Checkpoints recognise a model by this, so it holds nothing that it can do without."""
-        dropped = {"_program", "_routed", "_pipelines"} | (
-            set() if self._learn_count[0] else {"_learn_count"}
-        )
+        dropped = {"_program", "_routed", "_pipelines"}
+        dropped |= set() if self._learn_count[0] else {"_learn_count"}
         dropped |= set() if self._fixed else {"_names", "state"}
         kept = {name: value for name, value in super().__getstate__().items() if name not in dropped}
         revision = algorithm_revision(self)
@@ -208,6 +207,4 @@ def join(first: Any, second: Any) -> Any:
 def is_stock(component: Component) -> bool:
     """Whether its methods are the framework's. Compiled code would bypass an override."""
     methods = [getattr(component, name, None) for name in ("score_one", "transform_one", "learn_one")]
-    return all(
-        (getattr(method, "__module__", "") or "").startswith(__package__) for method in methods if method
-    )
+    return all(str(getattr(method, "__module__", "")).startswith(__package__) for method in methods if method)

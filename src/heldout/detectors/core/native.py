@@ -20,23 +20,29 @@ from heldout.detectors.core.state import State
 DECLINED = -1
 _OBJECT, _OBJECTS = types.intp, types.CPointer(types.intp)
 _FAST_CALL_WITH_KEYWORDS = 0x82
+_intrinsic: Any = extending.intrinsic
 
-as_address = types.ExternalFunction("PyLong_AsVoidPtr", types.intp(_OBJECT))
-as_float = types.ExternalFunction("PyFloat_AsDouble", types.float64(_OBJECT))
-call = types.ExternalFunction("PyObject_Vectorcall", _OBJECT(_OBJECT, _OBJECTS, types.intp, _OBJECT))
-call_with = types.ExternalFunction("PyObject_CallOneArg", _OBJECT(_OBJECT, _OBJECT))
-clear_error = types.ExternalFunction("PyErr_Clear", types.void())
-copy_dict = types.ExternalFunction("PyDict_Copy", _OBJECT(_OBJECT))
-dict_size = types.ExternalFunction("PyDict_Size", types.intp(_OBJECT))
-drop = types.ExternalFunction("Py_DecRef", types.void(_OBJECT))
-error_is = types.ExternalFunction("PyErr_ExceptionMatches", types.intc(_OBJECT))
-error_is_set = types.ExternalFunction("PyErr_Occurred", _OBJECT())
-get_item = types.ExternalFunction("PyDict_GetItemWithError", _OBJECT(_OBJECT, _OBJECT))
-keep = types.ExternalFunction("Py_IncRef", types.void(_OBJECT))
-new_float = types.ExternalFunction("PyFloat_FromDouble", _OBJECT(types.float64))
-next_item = types.ExternalFunction("PyDict_Next", types.intc(_OBJECT, _OBJECTS, _OBJECTS, _OBJECTS))
-set_attribute = types.ExternalFunction("PyObject_SetAttr", types.intc(_OBJECT, _OBJECT, _OBJECT))
-set_item = types.ExternalFunction("PyDict_SetItem", types.intc(_OBJECT, _OBJECT, _OBJECT))
+
+def _c_api(name: str, result: Any, *arguments: Any) -> Any:
+    return types.ExternalFunction(name, result(*arguments))
+
+
+as_address = _c_api("PyLong_AsVoidPtr", types.intp, _OBJECT)
+as_float = _c_api("PyFloat_AsDouble", types.float64, _OBJECT)
+call = _c_api("PyObject_Vectorcall", _OBJECT, _OBJECT, _OBJECTS, types.intp, _OBJECT)
+call_with = _c_api("PyObject_CallOneArg", _OBJECT, _OBJECT, _OBJECT)
+clear_error = _c_api("PyErr_Clear", types.void)
+copy_dict = _c_api("PyDict_Copy", _OBJECT, _OBJECT)
+dict_size = _c_api("PyDict_Size", types.intp, _OBJECT)
+drop = _c_api("Py_DecRef", types.void, _OBJECT)
+error_is = _c_api("PyErr_ExceptionMatches", types.intc, _OBJECT)
+error_is_set = _c_api("PyErr_Occurred", _OBJECT)
+get_item = _c_api("PyDict_GetItemWithError", _OBJECT, _OBJECT, _OBJECT)
+keep = _c_api("Py_IncRef", types.void, _OBJECT)
+new_float = _c_api("PyFloat_FromDouble", _OBJECT, types.float64)
+next_item = _c_api("PyDict_Next", types.intc, _OBJECT, _OBJECTS, _OBJECTS, _OBJECTS)
+set_attribute = _c_api("PyObject_SetAttr", types.intc, _OBJECT, _OBJECT, _OBJECT)
+set_item = _c_api("PyDict_SetItem", types.intc, _OBJECT, _OBJECT, _OBJECT)
 
 
 class NativeOwner:
@@ -65,9 +71,9 @@ class NativeOwner:
         # As a bound method it follows its owner into a copy or a pickle.
         native.state, native.objects, native.method = state, objects, MethodType(function, self)
         self._natives = {**self._natives, public.__name__: native}
-        for replaced in (public, checked):
-            if getattr(getattr(self, replaced.__name__), "__func__", None) is replaced:
-                setattr(self, replaced.__name__, native.method)
+        for name, replaced in ((public.__name__, public), (checked.__name__, checked)):
+            if getattr(getattr(self, name), "__func__", None) is replaced:
+                setattr(self, name, native.method)
 
     def _retire_natives(self) -> None:
         for native in self._natives.values():
@@ -100,7 +106,7 @@ def address_of(function: Any, *arguments: Any) -> int:
     return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
 
 
-@extending.intrinsic
+@_intrinsic
 def run_at(typing_context: Any, address: Any, arguments: Any) -> Any:
     """``failed, result`` of the kernel at `address`, which returns a float. Its error becomes Python's.
 
@@ -119,7 +125,7 @@ def run_at(typing_context: Any, address: Any, arguments: Any) -> Any:
     return types.Tuple([types.boolean, types.float64])(address, arguments), generate
 
 
-@extending.intrinsic
+@_intrinsic
 def _state_at(typing_context: Any, address: Any, layout: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.inttoptr(values[0], context.get_value_type(signature.return_type))

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from heldout.detectors.core import loops
-from heldout.detectors.core.base import Detector, Selector, Stage
+from heldout.detectors.core.base import Detector, Stage
 from heldout.detectors.core.component import Component, is_stock
 from heldout.detectors.core.events import Event, Names, check_present, names_of
 from heldout.detectors.core.program import Program
+from heldout.detectors.core.selector import Selector
 
 
 def make_pipeline(*parts: Any) -> Any:

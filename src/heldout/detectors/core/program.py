@@ -80,7 +80,7 @@ class Program:
         self, values: np.ndarray, names: Sequence[Any], warmup: int, timed: bool, wait_until_ready: bool
     ) -> BlockRun:
         """Score, then learn, each row of `values`; the first `warmup` rows are only learned."""
-        values, scores = np.require(values, np.float64, "CW"), np.full(len(values), np.nan)
+        values, scores = np.require(values, np.float64, ["C", "W"]), np.full(len(values), np.nan)
         position = dict(zip(names, range(len(names)), strict=True))
         columns = np.array([position[name] for name in self.inputs], np.uint32)
         tally, error = np.zeros(3, np.int64), None

@@ -42,7 +42,7 @@ class DriftDetector(native.NativeOwner):
     def update_many(self, values: ArrayLike) -> np.ndarray:
         """`update` with each value, in compiled code. Returns the positions at which drift was detected."""
         try:
-            values = np.require(values, np.float64, "CW")
+            values = np.require(values, np.float64, ["C", "W"])
         except (TypeError, ValueError) as error:
             raise InputError(f"values must be numbers: {error}.") from error
         if values.ndim != 1:

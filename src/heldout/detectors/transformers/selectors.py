@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from heldout.base.errors import InputError
-from heldout.detectors.core.base import Selector
 from heldout.detectors.core.events import Names, check_present, check_same_names
 from heldout.detectors.core.keys import check_key, check_keys
 from heldout.detectors.core.parameters import check_flag
+from heldout.detectors.core.selector import Selector
 
 
 class Select(Selector):
