@@ -53,7 +53,7 @@ def to_steps(messages: Any) -> list[Step]:
     steps: list[Step] = []
     users_call = False  # in tau2-bench users call tools of their own, whose results the agent never sees
     for position, message in enumerate(messages, 1):
-        if type(message) is dict:
+        if type(message) is dict and (users_call or "tool_calls" in message):
             role = message.get("role")
             users_call = users_call if role == "tool" else role == "user" and bool(message.get("tool_calls"))
             if users_call and (role == "tool" or not message.get("content")):

@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import functools
 import gzip
 import itertools
 import re
@@ -31,7 +32,7 @@ _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 def read_records(path: Path, skip: Skip) -> Records:
     """The records of a JSON or JSON Lines file. The items of a list are records, unless they are messages."""
     try:
-        with path.open("rb") as raw:
+        with path.open("rb", buffering=2**16) as raw:
             size = path.stat().st_size
             if raw.peek(2)[:2] == b"\x1f\x8b":
                 limit = max(FREE_EXPANSION_BYTES, MAX_EXPANSION * size)
@@ -71,13 +72,11 @@ def _file_records(name: str, file: IO[bytes], size: int, expansion: int, skip: S
 
 def _lines(file: IO[bytes], expansion: int) -> Iterator[tuple[int, bytes]]:
     """The lines that are not blank, with their numbers."""
-    read = 0
-    for number in itertools.count(1):
-        line = file.readline(min(MAX_VALUE_BYTES, expansion or MAX_VALUE_BYTES) + 1)
-        if not line:
-            return
+    read, longest = 0, min(MAX_VALUE_BYTES, expansion or MAX_VALUE_BYTES)
+    for number, line in enumerate(iter(functools.partial(file.readline, longest + 1), b""), 1):
         read += len(line)
-        _check_size(len(line), read, expansion)
+        if read > longest:
+            _check_size(len(line), read, expansion)
         if not line.isspace():
             yield number, line.removeprefix(codecs.BOM_UTF8)
 

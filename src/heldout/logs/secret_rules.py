@@ -55,13 +55,16 @@ class Rules:
                 places.setdefault(number, []).append(place)
         return places
 
-    def may_match(self, data: bytes) -> bool:
-        """Whether a rule matches in `data`, confirmed or not."""
-        lower = data.lower()
+    def may_match(self, text: bytes, values: bytes) -> bool:
+        """Whether a rule finds a secret in `text`, or may find one in the JSON `values` once that is taken apart."""
+        exact = b"%b\n%b" % (text, values)
+        lower = exact.lower()
         for number, places in self._places(lower).items():
             rule = self.rules[number]
-            if any(_compiled(rule).match(data if rule.exact else lower, place) for place in places):
-                return True
+            for place in places:
+                found = _compiled(rule).match(exact if rule.exact else lower, place)
+                if found and (found.end() > len(text) or rule.confirm is None or rule.confirm(found, exact)):
+                    return True
         return False
 
     def masked(self, text: str, secrets: list[str], first: int = 0) -> str:

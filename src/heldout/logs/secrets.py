@@ -1,7 +1,7 @@
 """Masking of passwords, keys and tokens in what an agent saw and did."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from heldout.logs.secret_names import MASK, is_secret
@@ -42,8 +42,9 @@ class Masker:
             if step.calls:
                 arguments += [call.arguments for call in step.calls]
         # Most runs hold no secret, which one search shows.
-        if not self._may_hold_secrets(arguments, new):
-            self._clean.update(zip(new, new, strict=True))
+        if not self._may_hold_secrets(arguments, "\n".join(new)):
+            for text in new:
+                self._clean[text] = text
             return 0
         self._secrets = []
         changed = _rewrite(steps, self._message, self._checked)
@@ -59,13 +60,10 @@ class Masker:
             Tool(tool.name, self._text(tool.description), self._checked(tool.parameters)) for tool in tools
         )
 
-    def _may_hold_secrets(self, value: Any, texts: Sequence[str] = ()) -> bool:
+    def _may_hold_secrets(self, value: Any, text: str = "") -> bool:
         data = encode(value)
-        if (
-            b"assw" in data or b"ASSW" in data
-        ):  # a password's value may stand anywhere in the object that names it
-            return True
-        return self._rules.may_match(b"\n".join([text.encode("ascii", "replace") for text in texts] + [data]))
+        # A password's value may stand anywhere in the object that names it.
+        return b"passw" in data.lower() or self._rules.may_match(text.encode("ascii", "replace"), data)
 
     def _message(self, text: str) -> str:
         if text in self._clean:

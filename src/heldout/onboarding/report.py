@@ -144,7 +144,7 @@ def _shortlist_context(board: Leaderboard, coverage: float) -> str:
     """A size means little without the number of tools offered, and the size that needs no head."""
     offered = len(board.table) / len(board.table.decisions)
     popular = board.results["most popular"].shortlist(coverage).k
-    return f"A run is offered {offered:,.0f} tools on average, and a fixed list of the most popular would need {popular:,}."
+    return f"A run is offered {offered:,.0f} tools on average; a list of the most popular would need {popular:,}."
 
 
 def _recorded_cost(decisions: Decisions) -> tuple[float | None, list[str]]:

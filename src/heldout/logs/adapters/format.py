@@ -113,8 +113,10 @@ def steps_of(request: Record) -> list[Step]:
         if not isinstance(messages, str | list):
             raise InputError("it has no list of messages")
     steps = to_steps(messages)
-    system = text(first(request, "system", "instructions", "system_prompt"))
-    return [Step("system", system), *steps] if system and (not steps or steps[0].role != "system") else steps
+    system = first(request, "system", "instructions", "system_prompt")
+    if system and (not steps or steps[0].role != "system") and (system := text(system)):
+        steps.insert(0, Step("system", system))
+    return steps
 
 
 def conversation(record: Record) -> Trajectory:

@@ -55,7 +55,7 @@ def _is_reply(value: Any) -> bool:
 def read_exchange(record: Record, answer: Callable[[Any], tuple[list[Any], Record]]) -> Iterator[Piece]:
     """A conversation, or a request with its response, whose messages and body `answer` finds."""
     request, response = bodies(record)
-    batch_id = identifier(record.get("custom_id"))
+    batch_id = identifier(record["custom_id"]) if "custom_id" in record else ""
     if request is record and response is None:
         run = conversation(record)
     else:
