@@ -87,6 +87,8 @@ class AutoAgent:
         seed: Seeds the inner folds and the heads.
     """
 
+    algorithm_revision = TabAgent.algorithm_revision
+
     def __init__(self, card: FeatureCard | None = None, search: str = "fast", seed: int = 0) -> None:
         self.card, self.search, self.seed = card, _checked_search(search), seed
         self._selection: Selection | None = None

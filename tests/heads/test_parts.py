@@ -13,7 +13,7 @@ from heldout.heads.linear import Belief, fit_logistic, fit_softmax, log_loss
 from heldout.heads.slates import Slates
 from heldout.heads.sparse import Rows
 from heldout.heads.text import Vocabulary, similarities
-from heldout.heads.tokens import SPACE_SHIFT, count_terms
+from heldout.heads.tokens import GRAMS, SPACE_SHIFT, count_terms
 from tests.reference import heads as reference
 
 TEXTS = st.text("abAB12 _.", max_size=30)
@@ -23,20 +23,20 @@ TEXTS = st.text("abAB12 _.", max_size=30)
 def test_similarities(texts):
     corpus, vocabulary = texts[1:], Vocabulary.fit(texts[1:])
     vectors, codes = vocabulary.recurring_vectors(texts), np.arange(len(texts))
-    found = similarities(vectors, np.zeros_like(codes), vectors, codes)
+    found = similarities(vectors, np.zeros_like(codes), vectors, codes, np.zeros_like(codes))
     for space in range(3):
         left = reference.tfidf(texts[0], corpus, space)
         for code, text in enumerate(texts):
             right = reference.tfidf(text, corpus, space)
             cosine = sum(weight * left.get(term, 0) for term, weight in right.items())
             share = sum(weight**2 for term, weight in right.items() if term in left)
-            assert found[space::3, code] == pytest.approx([cosine, share], abs=1e-5)
+            assert found[space:6:3, code] == pytest.approx([cosine, share], abs=1e-5)
 
 
 @given(st.lists(st.text(max_size=40), max_size=4), st.booleans())
 def test_any_text_gives_the_same_terms_alone_and_among_others(texts, grams):
     offsets, keys, counts = count_terms(texts, grams)
-    assert (keys >= 0).all() and (keys >> SPACE_SHIFT < 2 + grams).all() and (counts > 0).all()
+    assert (keys >= 0).all() and (grams or GRAMS not in keys >> SPACE_SHIFT) and (counts > 0).all()
     for text, own in zip(texts, np.split(keys, offsets[1:-1]), strict=False):
         assert own.tolist() == count_terms([text], grams)[1].tolist()
 

@@ -41,7 +41,7 @@ def test_version_1_opens_and_scores_as_it_did():
         (lambda text: text[: len(text) // 2], "damaged"),
         (lambda text: "", "damaged"),
         (lambda text: text.replace("tool1", "tool9"), "checksum"),
-        (lambda text: text.replace('"version":1', '"version":2'), "Upgrade heldout"),
+        (lambda text: text.replace('"version":1', '"version":99'), "Upgrade heldout"),
         (lambda text: "{}", "not a heldout.agent file"),
     ],
 )

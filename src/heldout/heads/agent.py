@@ -35,6 +35,8 @@ class TabAgent:
         seed: Seeds the inner folds and the sampling.
     """
 
+    algorithm_revision = 2
+
     def __init__(
         self,
         card: FeatureCard | None = None,

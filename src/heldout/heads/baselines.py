@@ -12,7 +12,7 @@ from heldout.heads.card import FeatureCard, resolve_card
 from heldout.heads.encoder import has_words, split_columns
 from heldout.heads.slates import Slates, Strings, TableSlates, joined
 from heldout.heads.text import Vectors, Vocabulary, similarities
-from heldout.heads.tokens import WORDS, count_terms, word_positions
+from heldout.heads.tokens import SPACE_SHIFT, WORDS, count_terms
 
 _K1, _B = 1.2, 0.75
 
@@ -67,7 +67,8 @@ class BM25:
         idf = np.log1p((self._vocabulary.n_texts - frequency + 0.5) / (frequency + 0.5))
         weights = idf * counts * (_K1 + 1) / (counts + _K1 * (1 - _B + _B * relative_length))
         weighted = Vectors(offsets, keys, weights.astype(np.float32))
-        scores = similarities(_words(queries), query_codes, weighted, codes)[WORDS].astype(float)
+        scores = similarities(_words(queries), query_codes, weighted, codes, np.arange(len(codes)))[WORDS]
+        scores = scores.astype(float)
         return scores / np.maximum(scores + slates.largest(scores), 1e-12)
 
 
@@ -94,5 +95,5 @@ def _sides(
 def _words(texts: list[str]) -> Vectors:
     """The counts of words alone."""
     offsets, keys, counts = count_terms(texts, grams=False)
-    offsets, words = word_positions(offsets, keys)
-    return Vectors(offsets, keys[words], counts[words].astype(np.float32))
+    words = np.flatnonzero(keys >> SPACE_SHIFT == WORDS)
+    return Vectors(np.searchsorted(words, offsets), keys[words], counts[words].astype(np.float32))

@@ -38,21 +38,35 @@ class Blend:
 
     @classmethod
     def fit(
-        cls, encoded: Encoded, signals: Signals, targets: np.ndarray, policy: bool, rng: np.random.Generator
-    ) -> tuple["Blend", Sample]:
+        cls,
+        encoded: Encoded,
+        signals: Signals,
+        targets: np.ndarray,
+        tasks: np.ndarray,
+        policy: bool,
+        rng: np.random.Generator,
+    ) -> tuple["Blend", Sample, np.ndarray]:
+        """The blend, the sample that it learned from, and its log-odds there. `tasks` numbers each decision's task."""
         slates, features = encoded.slates, _features(encoded, signals)
-        belief = _ranker_belief(features, len(encoded.similarities), len(signals.contrasts))
+        belief = _ranker_belief(
+            features, len(encoded.similarities) + len(encoded.stem_similarities), len(signals.contrasts)
+        )
         sample = _thin(slates, targets, Linear(belief.mean.astype(np.float32), 0).predict(features), rng)
         ranker = None
         if not policy and slates.sizes.max() > 1:
             kept = features.take(sample.entries, axis=1)
-            ranker = fit_softmax(kept, sample.targets, sample.weights, sample.decisions, belief)
+            worth = 1 / np.sqrt(
+                np.bincount(tasks)[tasks]
+            )  # the decisions of a task repeat each other in part
+            wins = sample.targets * (worth / worth.mean())[sample.decisions]
+            ranker = fit_softmax(kept, wins, sample.weights, sample.decisions, belief)
             sample = _thin(slates, targets, ranker.predict(features), rng)
         extras = _extras(features, ranker, slates, signals)
         kept = np.concatenate([part.take(sample.entries, axis=1) for part in (features, extras)])
         exclusive = bool((slates.total(targets) == 1).all())
         belief = _calibrator_belief(kept, belief, ranker is not None, exclusive)
-        return cls(ranker, fit_logistic(kept, sample.targets, sample.weights, belief)), sample
+        calibrator = fit_logistic(kept, sample.targets, sample.weights, belief)
+        return cls(ranker, calibrator), sample, calibrator.predict(kept)
 
     def margin(self, encoded: Encoded, signals: Signals) -> np.ndarray:
         """The log-odds of each entry."""
@@ -70,7 +84,7 @@ class Blend:
 
 def _features(encoded: Encoded, signals: Signals) -> np.ndarray:
     slates, cells = encoded.slates, encoded.cells
-    support = np.concatenate([encoded.similarities, signals.contrasts])
+    support = np.concatenate([encoded.similarities, encoded.stem_similarities, signals.contrasts])
     parts = [signals.popularity, support, slates.standardize(support), signals.novelty, encoded.matches]
     if 0 < len(cells.filled) <= NARROW:
         parts += [cells.filled, slates.standardize(cells.filled), cells.gaps]

@@ -4,26 +4,31 @@ A column is *context* if it is the same throughout each training decision, else 
 """
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from heldout.heads.card import Feature, FeatureCard, determines, names_candidates
 from heldout.heads.columns import Cells, Columns, Levels
+from heldout.heads.crosses import cross
 from heldout.heads.embed import WIDTH, embed
 from heldout.heads.slates import Name, RecordSource, Slates, Strings, TableSlates, TableSource
 from heldout.heads.sparse import Rows
 from heldout.heads.text import Vectors, Vocabulary, similarities
+from heldout.heads.tokens import GRAMS, STEMS, WORDS
 
 NARROW = 48  # up to so many own numbers, and so many own levels, enter the linear layers directly
 _MOST_PAIRED = 4
+_MOST_CROSSED = 4
+_LONG_CONTEXT = 500  # mean characters, over all its texts
 
 
 class Context(NamedTuple):
     """The context columns of some rows."""
 
     strings: list[Strings]
+    terms: list[Rows]
     vectors: list[Vectors]
     cells: Cells
     views: list[list[Rows]]  # each is the input of one ridge; texts come first
@@ -39,6 +44,7 @@ class Encoded(NamedTuple):
     cells: Cells
     candidates: np.ndarray  # ranks
     similarities: np.ndarray
+    stem_similarities: np.ndarray
     matches: np.ndarray
     views: list[list[Rows]]  # ridge inputs from own columns that are too wide for the linear layers
 
@@ -79,6 +85,9 @@ class Encoder:
     varied_texts: list[Name]  # own texts so varied that their words must be learned, not just the texts
     matches: list[tuple[int, int]]  # a context category, and an own one or -1 for the candidate
     embeds: bool
+    # The defaults are what files of format version 1 mean.
+    long_context: bool = False  # then n-grams and cues would be most of the work, and add nothing to words
+    crossed: list[int] = field(default_factory=list)  # the context categories that words are crossed with
 
     @classmethod
     def fit(cls, table: TableSlates, card: FeatureCard, embeds: bool) -> "Encoder":
@@ -106,15 +115,20 @@ class Encoder:
             if levels.overlaps(others)
         ]
         sides = context_texts, context_columns, own_texts, own_columns
+        paired = len(every) == len(first)
+        long = sum(_mean_length(source.strings(name, first)) for name in context_texts) > _LONG_CONTEXT
+        crossed = _worth_crossing(context_columns, len(first)) if context_texts else []
         return cls(
-            *sides, vocabulary, candidates, named, len(every) == len(first), varied, matches[:NARROW], embeds
+            *sides, vocabulary, candidates, named, paired, varied, matches[:NARROW], embeds, long, crossed
         )
 
     def context(self, source: TableSource | RecordSource, rows: np.ndarray) -> Context:
         strings = [source.strings(name, rows) for name in self.context_texts]
         found = [self.vocabulary.rows(column) for column in strings]
         cells = self.context_columns.read(source, rows)
-        views = [[block for block, _ in found]] if found else []
+        terms = [block for block, _ in found]
+        n_learned = self.vocabulary.span(GRAMS if self.long_context else STEMS)[0]
+        views = [[block.between(0, n_learned) for block in terms]] if terms else []
         if self.embeds and strings:
             every = np.arange(WIDTH)[:, None]
             views.append(
@@ -122,7 +136,10 @@ class Encoder:
             )
         if self.context_columns:
             views.append([cells.rows()])
-        return Context(strings, [vectors for _, vectors in found], cells, views)
+        if self.crossed:
+            words, ranks = self.vocabulary.span(WORDS), cells.ranks[self.crossed]
+            views.append([cross(block.between(*words), ranks) for block in terms])
+        return Context(strings, terms, [vectors for _, vectors in found], cells, views)
 
     def encode(self, slates: Slates) -> Encoded:
         source, rows, columns = slates.source, slates.rows, self.context_columns
@@ -141,26 +158,42 @@ class Encoder:
             views.append([cells.rows()])
         if self.varied_texts:
             views.append([self.vocabulary.word_rows(texts[name]) for name in self.varied_texts])
-        similar = as_features(self._similarities(context, contexts, strings), len(rows))
+        similar = self._similarities(context, contexts, strings)
         own_strings = [*cells.strings, slates.candidates]
         same = [
             _equal(context.cells.strings[left], contexts, own_strings[right]) for left, right in self.matches
         ]
         ranks = self.candidates.ranks(slates.candidates)
         return Encoded(
-            slates, context, contexts, strings, cells, ranks, similar, as_features(same, len(rows)), views
+            slates, context, contexts, strings, cells, ranks, *similar, as_features(same, len(rows)), views
         )
 
-    def _similarities(self, context: Context, contexts: np.ndarray, own: list[Strings]) -> list[np.ndarray]:
+    def _similarities(
+        self, context: Context, contexts: np.ndarray, own: list[Strings]
+    ) -> tuple[np.ndarray, np.ndarray]:
         left = [(v, codes[contexts]) for v, (codes, _) in zip(context.vectors, context.strings, strict=True)]
         right = [(self.vocabulary.recurring_vectors(texts), codes) for codes, texts in own if left]
         within = itertools.combinations(left[:_MOST_PAIRED] if self.paired_contexts else [], 2)
-        found = [similarities(*one, *other) for one, other in [*itertools.product(left, right), *within]]
+        pairs = [*itertools.product(left, right), *within]
+        by_pair = [similarities(*one, *other, contexts) for one, other in pairs]
+        found = [rows[:-1] for rows in by_pair]
         for (codes, texts), (own_codes, own_texts) in itertools.product(
             context.strings, own if self.embeds else []
         ):
             found.append(_cosines(embed(texts), codes[contexts], embed(own_texts), own_codes))
-        return found
+        of_stems = [rows[-1] for rows in by_pair if self.vocabulary.has_stems]
+        return as_features(found, len(contexts)), as_features(of_stems, len(contexts))
+
+
+def _mean_length(strings: Strings) -> float:
+    return float(np.array(list(map(len, strings[1])))[strings[0]].mean())
+
+
+def _worth_crossing(columns: Columns, n_decisions: int) -> list[int]:
+    """The categories with the fewest levels, among those whose levels recur."""
+    counts = [len(levels.names) for levels in columns.levels]
+    usable = [number for number, count in enumerate(counts) if 1 < count <= n_decisions / 4]
+    return sorted(usable, key=counts.__getitem__)[:_MOST_CROSSED]
 
 
 def _cosines(

@@ -1,14 +1,17 @@
 """The features that come from labels. For training rows, each is computed without the row's own task."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from heldout.heads.encoder import Encoded, Encoder, as_features
+from heldout.heads.cues import Cues
+from heldout.heads.encoder import Context, Encoded, Encoder, as_features
 from heldout.heads.kinship import Kinship
 from heldout.heads.ridge import EXACT_ROWS, Ridge, fit_ridge
 from heldout.heads.slates import TableSlates
+from heldout.heads.sparse import Rows
+from heldout.heads.tokens import STEMS
 
 _MOST_CELLS = 30_000_000  # decisions times targets
 _OWN_FOLDS = 3
@@ -47,6 +50,7 @@ class Evidence:
     context_ridges: list[Ridge]
     own_ridges: list[Ridge]
     kinship: Kinship | None
+    cues: Cues | None = None
 
     @classmethod
     def fit(
@@ -65,22 +69,26 @@ class Evidence:
         rate = float((data.targets.sum(dtype=float) + 0.5) / (len(folds) + 1))
         evidence = cls(offers.sum(axis=0), wins.sum(axis=0), rate, [], [], [], None)
 
-        of_context, of_own = [], []
+        of_context, of_own, of_cues = [], [], None
         if sample.context.views:
             evidence.n_targets = [_count_targets(ranks, table, len(keys)) for ranks in keys]
             targets, one_sided = evidence._context_targets(data, keys)
             context = sample.context if held.all() else encoder.context(table.source, table.first_rows)
             fits = [fit_ridge(view, targets, one_sided, data.folds, rng) for view in context.views]
             evidence.context_ridges, of_context = [fit[0] for fit in fits], [fit[1] for fit in fits]
-            if encoder.context_texts and sample.strings and evidence.n_targets[0]:
+            by_text = encoder.context_texts and evidence.n_targets[0]
+            if by_text and sample.strings:
                 evidence.kinship = Kinship.fit(encoder.vocabulary, sample, evidence.n_targets[0])
+            if by_text and not encoder.long_context and table.table.spec.kind != "policy":
+                chosen = _chosen(data, keys[0], evidence.n_targets[0])
+                evidence.cues, of_cues = Cues.fit(_stems(encoder, context), chosen, data.folds)
         if sample.views:
             targets = (data.targets[held] - rate).astype(np.float32)[:, None]
             own_folds = data.tasks.repeat(table.sizes)[held] % _OWN_FOLDS
             fits = [fit_ridge(view, targets, np.zeros(1, bool), own_folds, rng) for view in sample.views]
             evidence.own_ridges, of_own = [fit[0] for fit in fits], [fit[1] for fit in fits]
         others = [(count.sum(axis=0) - count)[folds[held] + 1, sample.candidates] for count in (offers, wins)]
-        return evidence, evidence._signals(encoder, sample, others, of_context, of_own)
+        return evidence, evidence._signals(encoder, sample, others, of_context, of_own, of_cues)
 
     def signals(self, encoder: Encoder, encoded: Encoded) -> Signals:
         """The signals of new decisions."""
@@ -89,7 +97,8 @@ class Evidence:
         ]
         of_own = [r.predict(view) for r, view in zip(self.own_ridges, encoded.views, strict=True)]
         counts = [self.offers[encoded.candidates], self.wins[encoded.candidates]]
-        return self._signals(encoder, encoded, counts, of_context, of_own)
+        of_cues = self.cues and self.cues.predict(_stems(encoder, encoded.context))
+        return self._signals(encoder, encoded, counts, of_context, of_own, of_cues)
 
     def _signals(
         self,
@@ -98,6 +107,7 @@ class Evidence:
         counts: list[np.ndarray],
         of_context: list[np.ndarray],
         of_own: list[np.ndarray],
+        of_cues: np.ndarray | None,
     ) -> Signals:
         (offers, wins), contexts = counts, encoded.contexts
         imagined = 1 / min(self.rate, 1 - self.rate)  # average offers, enough to see the rarer outcome once
@@ -112,6 +122,9 @@ class Evidence:
         contrasts += [found[:, :, 0].T for found in of_own]
         if self.kinship is not None:
             contrasts.append(self.kinship.borrow(encoder.vocabulary, encoded, of_context[0][:, 0, 1:]))
+        if of_cues is not None:
+            known = (encoded.candidates >= 0) & (encoded.candidates < of_cues.shape[2])
+            contrasts.append(of_cues[contexts, :, encoded.candidates * known].T * known)
         levels = [found[contexts, :, 0].T for found in of_context]
         parts = [np.log(odds)], [wins < 1e-9, offers == 0], contrasts, levels
         return Signals(*(as_features(part, len(wins)) for part in parts))
@@ -134,6 +147,19 @@ class Evidence:
         one_sided = np.zeros(targets.shape[1], bool)
         one_sided[1 : 1 + self.n_targets[0]] = data.table.table.spec.kind != "policy" and self.rate < 0.25
         return targets, one_sided
+
+
+def _stems(encoder: Encoder, context: Context) -> list[Rows]:
+    return [terms.between(*encoder.vocabulary.span(STEMS)) for terms in context.terms]
+
+
+def _chosen(data: Labelled, ranks: np.ndarray, count: int) -> Any:
+    """The labels as a sparse matrix, with a row for each decision and a column for each of `count` candidates."""
+    from scipy import sparse
+
+    kept = (data.targets > 0) & (ranks >= 0) & (ranks < count)
+    decisions = np.arange(len(data.folds)).repeat(data.table.sizes)
+    return sparse.csr_array((data.targets[kept], (decisions[kept], ranks[kept])), (len(data.folds), count))
 
 
 def _keys(encoder: Encoder, table: TableSlates) -> list[np.ndarray]:

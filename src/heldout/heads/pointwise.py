@@ -47,7 +47,7 @@ class Pointwise:
             columns = np.arange(block.width)
             if number < n_texts:
                 counts = np.bincount(block.columns[block.columns >= 0], minlength=block.width)
-                counts[encoder.vocabulary.keys >> SPACE_SHIFT == GRAMS] = 0
+                counts[encoder.vocabulary.keys >> SPACE_SHIFT >= GRAMS] = 0
                 columns = np.argsort(-counts, kind="stable")[: min(_TERMS_PER_TEXT, np.count_nonzero(counts))]
             kept.append(start + columns)
             start += block.width
@@ -115,7 +115,7 @@ def _blocks(encoder: Encoder, slates: Slates) -> tuple[list[Rows], int]:
     """The blocks of the whole matrix, and how many of them, at the front, are texts."""
     encoded = encoder.encode(slates)
     context = encoded.context
-    shared = [*(context.views[0] if context.strings else []), context.cells.rows()]
+    shared = [*context.terms, context.cells.rows()]
     if slates.single:
         return shared, len(shared) - 1
     shared = [block._replace(codes=block.codes[encoded.contexts]) for block in shared]

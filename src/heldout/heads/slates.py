@@ -54,6 +54,8 @@ def joined(columns: Sequence[Strings]) -> Strings:
 def _as_number(value: Any, name: str) -> float:
     try:
         return float(value)
+    except OverflowError:
+        raise InputError(f"The numeric feature {name!r} holds a number above 1e308 in size.") from None
     except (TypeError, ValueError):
         if as_string(value).strip().lower() in NO_NUMBER:
             return np.nan
@@ -141,7 +143,7 @@ class RecordSource:
         cells = [self._cells(name, rows) for name in names]
         try:
             numbers = np.array(cells, float)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             numbers = np.array(
                 [[_as_number(cell, name) for cell in row] for name, row in zip(names, cells, strict=True)]
             )

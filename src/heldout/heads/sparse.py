@@ -26,6 +26,12 @@ class Rows(NamedTuple):
         flat_columns[:], flat_values[:] = columns.T, values.T
         return cls(np.arange(n), np.arange(n + 1) * each, flat_columns.ravel(), flat_values.ravel(), width)
 
+    def between(self, start: int, stop: int) -> "Rows":
+        """A range of the columns."""
+        (kept,) = ((self.columns >= start) & (self.columns < stop)).nonzero()
+        columns = self.columns[kept] - np.int32(start)
+        return Rows(self.codes, kept.searchsorted(self.offsets), columns, self.values[kept], stop - start)
+
 
 def side_by_side(blocks: Sequence[Rows]) -> Any:
     """The blocks as one SciPy matrix."""

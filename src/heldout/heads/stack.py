@@ -13,14 +13,16 @@ from heldout.heads.head import TabHead
 from heldout.heads.linear import Belief, Linear, fit_logistic, fit_softmax, sigmoid
 from heldout.heads.ridge import EXACT_ROWS
 from heldout.heads.slates import Slates, TableSlates
-from heldout.heads.tokens import GRAMS, N_SPACES
+from heldout.heads.tokens import GRAMS, STEMS
 from heldout.heads.trees import Trees
 
 _SAMPLE_ENTRIES = 500_000  # the layers above the ridges learn from at most about so many entries,
 _SAMPLE_DECISIONS = 100_000  # so many decisions,
 _SAMPLE_CELLS = 20_000_000  # and so many cells of numeric and categorical columns
 _INNER_FOLDS = 10
-_JITTER = 0.3
+# Exact values would tell a tree the entry's inner fold, so it learns from noisy ones.
+_JITTER = 0.3  # in log-odds
+_CONTRAST_JITTER = 0.02
 _MOST_DIFFERENCES = 16
 _LEAST_OFFERS = 5  # for an arm to count as a fixed one
 _UNSCALED = Linear(np.array([1, 0], np.float32), 0.0)
@@ -49,12 +51,14 @@ class Stack:
         folds = _inner_folds(tasks, table.sizes, encoder)
         encoded = encoder.encode(table.take(np.flatnonzero(folds >= 0)))
         evidence, signals = Evidence.fit(encoder, Labelled(table, targets, tasks, folds), encoded, rng)
-        targets = targets[(folds >= 0).repeat(table.sizes)]
-        blend, sample = Blend.fit(encoded, signals, targets, head.kind == "policy", rng)
-        tasks, margin = tasks[folds >= 0][sample.decisions], blend.margin(encoded, signals)[sample.entries]
+        targets, tasks = targets[(folds >= 0).repeat(table.sizes)], tasks[folds >= 0]
+        blend, sample, margin = Blend.fit(encoded, signals, targets, tasks, head.kind == "policy", rng)
+        tasks = tasks[sample.decisions]
 
-        jitter = rng.normal(0, _JITTER, len(margin))  # exact values would tell a tree the entry's inner fold
-        inputs = _tree_inputs(encoded, sample.entries, margin + jitter)
+        # Trees read a text through its evidence. Evidence from other columns would only distract from those.
+        contrasts = signals.contrasts[: None if encoder.context_texts else 0, sample.entries]
+        contrasts = rng.normal(contrasts, _CONTRAST_JITTER)
+        inputs = _tree_inputs(encoded, sample.entries, rng.normal(margin, _JITTER), contrasts)
         categorical = np.arange(len(inputs)) < len(encoded.context.cells.ranks) + len(encoded.cells.ranks)
         candidates, outcome = (
             encoded.candidates[sample.entries],
@@ -71,9 +75,10 @@ class Stack:
         """One for each entry."""
         encoded = self.encoder.encode(slates)
         parts = np.zeros((2, len(slates.rows)), np.float32)
-        parts[0] = self.blend.margin(encoded, self.evidence.signals(self.encoder, encoded))
+        signals = self.evidence.signals(self.encoder, encoded)
+        parts[0] = self.blend.margin(encoded, signals)
         if self.trees is not None:
-            inputs = _tree_inputs(encoded, slice(None), parts[0], self.trees.used)
+            inputs = _tree_inputs(encoded, slice(None), parts[0], signals.contrasts, self.trees.used)
             parts[1] = self.trees.predict(inputs, encoded.candidates)
         margin = self.scale.predict(parts)
         return slates.softmax(margin) if slates.single else sigmoid(margin)
@@ -91,22 +96,28 @@ def _inner_folds(tasks: np.ndarray, sizes: np.ndarray, encoder: Encoder) -> np.n
 
 
 def _tree_inputs(
-    encoded: Encoded, entries: np.ndarray | slice, margin: np.ndarray, used: np.ndarray | None = None
+    encoded: Encoded,
+    entries: np.ndarray | slice,
+    margin: np.ndarray,
+    contrasts: np.ndarray,
+    used: np.ndarray | None = None,
 ) -> np.ndarray:
     """The inputs of trees at some entries: all, or those numbered in `used`. Categories come first."""
     context, own, contexts = encoded.context.cells, encoded.cells, encoded.contexts[entries]
     ranks = np.concatenate([context.ranks[:, contexts], own.ranks[:, entries]])
     parts = [np.where((ranks >= 0) & (ranks < MAX_LEVELS), ranks, np.nan), margin, own.scaled[:, entries]]
-    parts += [encoded.matches[:, entries], encoded.similarities[GRAMS::N_SPACES, entries]]
+    parts += [encoded.matches[:, entries], encoded.similarities[GRAMS::STEMS, entries]]
     if 0 < len(own.raw) <= NARROW:
         parts.append(encoded.slates.standardize(own.filled)[:, entries])
     if 0 < len(context.raw) * len(own.raw) <= _MOST_DIFFERENCES:  # such as a budget less a price
         parts += [np.arcsinh(row[contexts] - own.raw[:, entries]) for row in context.raw]
     inputs, numbers = as_features(parts, len(contexts)), context.scaled
     if used is not None:  # the context may be wide, so only what is used is spread over the entries
-        split = np.searchsorted(used, len(inputs))
-        inputs, numbers = inputs[used[:split]], numbers[used[split:] - len(inputs)]
-    return np.concatenate([inputs, numbers.take(contexts, axis=1)])
+        starts = len(inputs), len(inputs) + len(numbers)
+        one, two = used.searchsorted(starts)
+        inputs, numbers = inputs[used[:one]], numbers[used[one:two] - starts[0]]
+        contrasts = contrasts[used[two:] - starts[1]]
+    return np.concatenate([inputs, numbers.take(contexts, axis=1), contrasts], dtype=np.float32)
 
 
 def _fit_scale(parts: np.ndarray, sample: Sample, single: bool) -> Linear:

@@ -18,7 +18,7 @@ from heldout.heads.slates import as_string
 from heldout.heads.stack import Stack
 
 FORMAT = "heldout.agent"
-VERSION = 1
+VERSION = 2  # version 1 lacks stems, crosses and cues, and reads as a head that has none
 _PLAIN_PARTS = ("card", "classes", "bounds", "head", "seed")
 
 

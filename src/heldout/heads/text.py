@@ -9,7 +9,7 @@ import numpy as np
 from heldout.base.jit import kernel
 from heldout.heads.slates import Strings, each_once
 from heldout.heads.sparse import Rows
-from heldout.heads.tokens import N_SPACES, SPACE_SHIFT, count_terms, find_slot, table_size, word_positions
+from heldout.heads.tokens import N_SPACES, SPACE_SHIFT, STEMS, WORDS, count_terms, find_slot, table_size
 
 _LEARNING_IDF_OFFSET = 3  # rare terms make the best matches, but labels are learned from terms that recur
 _REMEMBERED_TERMS = 2_000_000
@@ -27,7 +27,7 @@ class Vectors(NamedTuple):
 
 @dataclass
 class Vocabulary:
-    """The terms of the training texts, and in how many texts each occurs."""
+    """The terms of the training texts, and in how many texts each occurs. `keys` are sorted."""
 
     keys: np.ndarray
     frequency: np.ndarray
@@ -39,6 +39,7 @@ class Vocabulary:
         _insert(self._table, len(self._table) - 1, self.keys, 0, len(self.keys))
         frequency = np.append(self.frequency.reshape(self.keys.shape), 0)  # an unseen term has column -1
         self._idf = np.log((self.n_texts + 2) / (frequency + 1)).astype(np.float32)
+        self._starts = np.searchsorted(self.keys, np.arange(N_SPACES + 1) << SPACE_SHIFT).tolist()
         self._remembered: dict[str, tuple[np.ndarray, np.ndarray]] = {}
         self._remembered_terms = 0
         self._latest: dict[tuple[str, ...], Vectors] = {}
@@ -55,6 +56,15 @@ class Vocabulary:
         _look_up(self._table, self.keys, keys, columns)
         return columns
 
+    @property
+    def has_stems(self) -> bool:
+        """False in files of format version 1."""
+        return self._starts[STEMS] < len(self.keys)
+
+    def span(self, space: int) -> tuple[int, int]:
+        """The first column of a space, and the first after it."""
+        return self._starts[space], self._starts[space + 1]
+
     def rows(self, strings: Strings) -> tuple[Rows, Vectors]:
         """A column of texts as sparse rows to learn from, and its distinct texts as vectors to compare."""
         codes, texts = strings
@@ -68,9 +78,7 @@ class Vocabulary:
 
     def word_rows(self, strings: Strings) -> Rows:
         """`rows` with words alone."""
-        rows, vectors = self.rows(strings)
-        offsets, words = word_positions(vectors.offsets, vectors.keys)
-        return Rows(rows.codes, offsets, rows.columns[words], rows.values[words], rows.width)
+        return self.rows(strings)[0].between(*self.span(WORDS))._replace(width=len(self.keys))
 
     def recurring_vectors(self, texts: list[str]) -> Vectors:
         """Vectors of texts that come back call after call, as candidates' do."""
@@ -94,12 +102,18 @@ class Vocabulary:
 
 
 def similarities(
-    left: Vectors, left_codes: np.ndarray, right: Vectors, right_codes: np.ndarray
+    left: Vectors, left_codes: np.ndarray, right: Vectors, right_codes: np.ndarray, slates: np.ndarray
 ) -> np.ndarray:
-    """For each pair of codes, one column: in each space the cosine, then the share of `right` found in `left`."""
-    out = np.zeros((2 * N_SPACES, len(left_codes)), np.float32)
+    """For each pair of codes, one column. `slates` numbers runs of pairs, each with one `left` text.
+
+    The rows are the cosines of words, word pairs and n-grams; the same for the share of `right` that is found
+    in `left`; and the cosine of stems, in which a stem counts for less the more of the slate holds it.
+    """
+    out = np.zeros((2 * STEMS + 1, len(left_codes)), np.float32)
     table = np.empty(table_size(4 * max(left.offsets[1:] - left.offsets[:-1]).item()), np.int32)
-    _compare(*left, left_codes, *right, right_codes, table, out)
+    most_matches = int(np.bincount(slates, (right.offsets[1:] - right.offsets[:-1])[right_codes]).max())
+    scratch = table, np.zeros(len(left.keys), np.float32), np.empty((most_matches, 3), np.int64)
+    _compare(*left, left_codes, *right, right_codes, slates, *scratch, out)
     return out
 
 
@@ -138,10 +152,13 @@ def _compare(
     keys: np.ndarray,
     weights: np.ndarray,
     codes: np.ndarray,
+    slates: np.ndarray,
     table: np.ndarray,
+    holders: np.ndarray,
+    stems: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    mask = 0
+    mask = n_stems = 0
     for pair in range(len(codes)):
         left = left_codes[pair]
         if pair == 0 or left != left_codes[pair - 1]:
@@ -153,7 +170,20 @@ def _compare(
             _insert(table, mask, left_keys, left_offsets[left], left_offsets[left + 1])
         for term in range(np.uint64(offsets[codes[pair]]), np.uint64(offsets[codes[pair] + 1])):
             match = table[find_slot(table, mask, left_keys, keys[term])]
-            if match >= 0:
-                space = keys[term] >> SPACE_SHIFT
+            if match < 0:
+                continue
+            space = keys[term] >> SPACE_SHIFT
+            if space == STEMS:  # weighed once the whole slate is known
+                stems[n_stems, 0], stems[n_stems, 1], stems[n_stems, 2] = pair, term, match
+                holders[match] += 1
+                n_stems += 1
+            else:
                 out[space, pair] += weights[term] * left_weights[np.uint32(match)]
-                out[N_SPACES + space, pair] += weights[term] * weights[term]
+                out[STEMS + space, pair] += weights[term] * weights[term]
+        if pair + 1 == len(codes) or slates[pair + 1] != slates[pair]:
+            for found in range(n_stems):
+                owner, stem, match = stems[found, 0], stems[found, 1], stems[found, 2]
+                out[2 * STEMS, owner] += weights[stem] * left_weights[match] / np.sqrt(holders[match])
+            for found in range(n_stems):
+                holders[stems[found, 2]] = 0
+            n_stems = 0

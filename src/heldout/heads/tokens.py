@@ -1,4 +1,4 @@
-"""Text in any script to counts of hashed terms: words, word pairs and character n-grams."""
+"""Text in any script to counts of hashed terms: words, word pairs, character n-grams and stems."""
 
 import functools
 import unicodedata
@@ -8,14 +8,15 @@ import numpy as np
 
 from heldout.base.jit import kernel
 
-WORDS, PAIRS, GRAMS = range(3)
-N_SPACES = 3
+WORDS, PAIRS, GRAMS, STEMS = range(4)
+N_SPACES = 4
 SPACE_SHIFT = 29  # a term's key is its space, above this many bits of hash
 
 _SEPARATOR, _LOWER, _UPPER, _DIGIT, _ALONE = range(5)
 # Thai and Lao, Tibetan and Myanmar, Khmer, kana and Han: no spaces, so each character counts as a word.
 _UNSPACED = ((0x0E00, 0x10A0), (0x1780, 0x1800), (0x2E80, 0xA4D0), (0xF900, 0xFB00))
-_DETAIL = 4000  # only this many characters at each end of a text also give pairs and n-grams
+_DETAIL = 4000  # only this many characters at each end of a text also give more than words
+_STEM_LENGTH = 5  # a crude stemmer, but one for any language that inflects at the end
 _PRIME = 1_000_003
 
 
@@ -27,18 +28,12 @@ def count_terms(texts: Sequence[str], grams: bool) -> tuple[np.ndarray, np.ndarr
     texts = [unicodedata.normalize("NFKC", text) + " " for text in texts]
     lengths = list(map(len, texts))
     points = np.frombuffer("".join(texts).encode("utf-32-le", "replace"), np.int32)
-    room = [length + (4 if grams else 1) * min(length, 2 * _DETAIL + 2) for length in lengths]
+    room = [length + (5 if grams else 2) * min(length, 2 * _DETAIL + 2) for length in lengths]
     offsets = np.zeros(len(texts) + 1, np.int64)
     keys, counts = np.empty((2, sum(room)), np.int32)
     _list_terms(points, np.array(lengths, np.int64), grams, *_alphabet(), offsets, keys)
     _merge_repeats(offsets, keys, counts, np.empty(table_size(max(room, default=0)), np.int32))
     return offsets, keys[: offsets[-1]], counts[: offsets[-1]]
-
-
-def word_positions(offsets: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where the terms that are words stand, after the offsets that hold for those alone."""
-    words = np.flatnonzero(keys >> SPACE_SHIFT == WORDS)
-    return np.searchsorted(words, offsets), words
 
 
 def table_size(n_keys: int) -> int:
@@ -91,7 +86,7 @@ def _list_terms(
 ) -> None:
     start = n = 0
     for text in range(len(lengths)):
-        word = last_word = last_kind = 0
+        word = last_word = last_kind = stem = n_letters = 0
         tail1 = tail2 = tail3 = 0  # hashes of the word's last characters, its leading space included
         for position in range(lengths[text]):
             point = points[start + position]
@@ -103,6 +98,9 @@ def _list_terms(
             if word != 0 and not goes_on:
                 keys[n] = _key(WORDS, word)
                 n += 1
+                if detailed:
+                    keys[n] = _key(STEMS, stem)
+                    n += 1
                 if detailed and last_word != 0:
                     keys[n] = _key(PAIRS, last_word * 0x1F123BB5A3C47 + word)
                     n += 1
@@ -115,8 +113,9 @@ def _list_terms(
                 last_word, word = word, 0
             if kind != _SEPARATOR:
                 if word == 0:
-                    tail1, tail2, tail3 = 32, 0, 0
-                word = word * _PRIME + letter
+                    tail1, tail2, tail3, n_letters = 32, 0, 0, 0
+                word, n_letters = word * _PRIME + letter, n_letters + 1
+                stem = word if n_letters <= _STEM_LENGTH else stem
                 if sliced and tail2 != 0:
                     keys[n] = _key(GRAMS, tail2 * _PRIME + letter)
                     n += 1
