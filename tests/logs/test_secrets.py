@@ -62,6 +62,9 @@ PLACES = [
     "CREATE USER bo IDENTIFIED BY '@';", "ALTER ROLE bo WITH PASSWORD '@';", "Cookie: theme=dark; sid=@",
     "api_key=@", '{"apiKey": "@"}', "x-api-key: @", "STRIPE_KEY=@", "signing_key: @", '{"secret": "@"}',
     "webhook_secret = @", '{"token": "@"}', "session_token=@", '{"credentials": "@"}', "my API key is @",
+    "pw: @", "docker login -u bo -p @ example.org", "redis-cli -a @ ping", 'get(url, auth=("bo", "@"))', "GH_PAT=@",
+    "PAGERDUTY_TOKEN=@", "BROWSER_KEY=@",
+    "jdbc:oracle:thin:bo/@%db:1521", "bo:@%tcp(db:3306)/shop", "SLACK_WEBHOOK_URL=@",
     "https://files.example/a?sv=1&sig=@&se=2", "SECRET_KEY_BASE=@", '{"passwords": ["x1x1", "@"]}',
 ]  # fmt: skip
 
@@ -86,6 +89,12 @@ def test_a_secret_is_known_by_its_name_or_place(place, secret):
         ("My password is swordfish.", "My password is [secret]."),
         ('{"password": "correct horse, \\"battery\\""}', '{"password": "[secret]"}'),
         ("ftp://bo:p@ss/w0rd@example.org/x", "ftp://bo:[secret]@example.org/x"),
+        (
+            "| Password for bo@example.org | Xk29dLq8 | Ab12cd |",
+            "| Password for bo@example.org | [secret] | Ab12cd |",
+        ),
+        ("Your temporary password:\n  hunter2!\nBye", "Your temporary password:\n  [secret]\nBye"),
+        ("stripe_key=Xk29dLq8vB cache_key=Xk29dLq8vC", "stripe_key=[secret] cache_key=Xk29dLq8vC"),
         ("My PIN is 4821, order 55555", "My PIN is [secret], order 55555"),
         (
             f"https://hooks.slack.com/services/T01/B02/{BODY} ok",
@@ -113,6 +122,7 @@ def test_other_secrets(text, expected):
         "http://example.org:8080/a@b.c ssh://git@example.org/x.git mailto:bo@example.org 12:30@home",
         "First pass: review the draft. I pass to bo_12. The secret is patience, and the key is 42.",
         "Reset your password: https://example.org/reset. Search for password TechServices (password (new)).",
+        '{"account_key": 1042, "client_key": "77120", "nextToken": "CAESBk1h9x", "SORT_KEY": "created"}',
         "The secret: be kind. Cookie: chocolate. Day pass 2024-05-01. mysql --port 3306 -p shop",
     ],
 )

@@ -5,25 +5,39 @@ import re
 
 MASK = "[secret]"
 
-# Names are compared as their words in lower case, joined by "_".
+# A name is matched as it is, and as its words in lower case, joined by "_".
 _KEY_KINDS = (
     "api|secret|access|private|signing|encryption|auth|licen[sc]e|master|subscription|account|app|consumer|ssh|"
     "admin|service|client|shared|webhook|hmac|developer"
 )
 _TOKEN_KINDS = "api|auth|access|refresh|session|id|bot|bearer|csrf|security|private|personal|secret|admin"
 _ACCOUNTS = "db|user|admin|root|smtp|mail|sql|redis|ftp|proxy|ssh|auth|login|wifi|store|key"
-_CREDENTIAL = re.compile(
-    rf"(?:pass_?(?:word|wd|phrase|code)|pwd|(?:^|{_ACCOUNTS})_?pass|secret|credential|(?:{_KEY_KINDS})_?key"
-    rf"|(?:{_TOKEN_KINDS})_?token)s?(?:_?(?:confirm|confirmation|hash|base|value|new|old|\d+))?$"
-)
-_MAYBE_CREDENTIAL = re.compile(r"(?:(?:^|_)token|(?:^|_)sig|signature|(?:^|_)auth)$")
-_POSITION = re.compile(r"page|next|continuation|sync|cursor|idempotency|request|change")
-_VARIABLE = re.compile(r"(?<!PRIMARY|FOREIGN|PROJECT)(?<!CACHE|ISSUE)(?<!SORT)_(?:KEY|TOKEN|PASS|PW)$")
+SUFFIX = r"s?(?:[_-]?(?:confirm(?:ation)?|hash|base|value|new|old|\d{1,2}))?"
+_POSITIONS = "page|pagination|next|continuation|sync|cursor|idempotency|request|change"
+_ROWS = "primary|foreign|sort|partition|cache|issue|project|object|item|row|record|entity|public|file"
+_PLAIN = r"[A-Z]?[a-z]*(?:[ _'/-][A-Za-z][a-z]*)*|[A-Z]+|[\d.]{1,3}|\d+(?:-[a-z]+|st|nd|rd|th)"
+_NO_NUMBER = r"(?![\d.]+$).+"
+# The first pattern that the end of a name matches says which values are secrets under that name.
+_KINDS = [
+    (re.compile(f"(?:{name})$"), re.compile(value, re.DOTALL))
+    for name, value in (
+        (rf"(?:pass_?(?:word|wd|phrase|code)|(?:^|{_ACCOUNTS})_?pass|_pwd|(?:^|_)pw|secret){SUFFIX}", ".+"),
+        ("pwd", "[^/].*"),  # unless it is the working directory
+        (rf"(?:(?:{_KEY_KINDS})_?key|(?:{_TOKEN_KINDS})_?token|credential|webhook_?url){SUFFIX}", _NO_NUMBER),
+        (rf"(?:^|_)(?:(?:{_POSITIONS})_\w*(?:key|token)|(?:{_ROWS})_key)", "(?!)"),
+        ("_(?:KEY|TOKEN|PASS|PAT)", _NO_NUMBER),  # a variable of the environment
+        # These also name a coin, a word of a text or a function's signature.
+        ("(?:^|_)(?:token|sig|signature|auth)", rf"(?!0x|[\d.]+$|(?:{_PLAIN})$)[^ (]{{8,}}"),
+        # As in stripe_key: the keys of tables and tickets rarely mix both cases with digits.
+        ("_key|token", r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[\w+=-]{10,}"),
+        ("(?:^|_)(?:pin|otp)", r"\d{4,8}"),
+    )
+]
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
-_WORDLIKE = re.compile(r"[A-Z]?[a-z]*(?:[ _'/-][A-Za-z][a-z]*)*|[A-Z]+|[\d.]{1,3}|\d+(?:-[a-z]+|st|nd|rd|th)")
+_WORDLIKE = re.compile(_PLAIN)
 _NO_VALUE = re.compile(
-    r"[^\w?]*\??|null|none|nil|true|false|yes|no|n/a|str|\W?string\W*|int|bool|text|required|optional|missing|empty|"
-    r"(?:in)?valid|(?:in)?correct|wrong|expired|the|an?|your|my|new|this|is|not|password|secret",
+    r"[^\w?]{0,3}\??|\*+|null|none|nil|true|false|yes|no|n/a|str|\W?string\W*|int|bool|text|required|optional|"
+    r"missing|empty|(?:in)?valid|(?:in)?correct|wrong|expired|the|an?|your|my|new|this|is|not|password|secret",
     re.IGNORECASE,
 )
 _ADJECTIVE = re.compile(
@@ -35,28 +49,18 @@ _ADJECTIVE = re.compile(
 
 def is_secret(name: str, value: str, said: bool = False) -> bool:
     """Whether `value` is a secret, given its name. `said` is for a sentence, in which a word is no value."""
-    kind = _kind_of_name(name)
-    if kind is None or value.endswith(MASK) or _NO_VALUE.fullmatch(value):
+    secrets = _secrets_under(name)
+    if secrets is None or value.endswith(MASK) or _NO_VALUE.fullmatch(value):
         return False
-    if kind == "pin":
-        return value.isdigit() and 4 <= len(value) <= 8
-    if kind == "maybe":  # also a coin, a word of a text or a function's signature
-        return len(value) >= 8 and not (_WORDLIKE.fullmatch(value) or re.search(r"^0x|^[\d.]+$|[ (]", value))
-    if name.lower() in ("pwd", "oldpwd") and value.startswith("/"):  # the working directory
-        return False
-    return not (said and _WORDLIKE.fullmatch(value))
+    return bool(secrets.fullmatch(value)) and not (said and _WORDLIKE.fullmatch(value))
 
 
 @functools.lru_cache(maxsize=4096)
-def _kind_of_name(name: str) -> str | None:
-    words = "_".join(_WORDS.findall(name)).lower()
-    if _CREDENTIAL.search(words):
-        return "credential"
-    if _POSITION.search(words):
-        return None
-    if _VARIABLE.search(name):
-        return "credential"
-    return "maybe" if _MAYBE_CREDENTIAL.search(words) else "pin" if words.split("_")[-1] == "pin" else None
+def _secrets_under(name: str) -> re.Pattern[str] | None:
+    words = "_".join(_WORDS.findall(name[-80:])).lower()
+    return next(
+        (values for ending, values in _KINDS if ending.search(words) or ending.search(name[-80:])), None
+    )
 
 
 QUOTE = r"""\\*["'`]"""
@@ -64,7 +68,8 @@ _NAME_BEFORE = re.compile(r"(?:(?<=\\)[nrt])?((?:(?i:api|secret|access|private|l
 _ASIDE = re.compile(r"""https?://|\(|\[(?!\s?\\*["'])|--?[a-z]|\*\*""")  # a link, a remark or the next option
 _GOES_ON = re.compile(r" [a-z]+\b(?![:=])")
 _LINK = (
-    rf"(?P<assigned>(?:{QUOTE}|\*\*)?\]?[ \t]{{0,20}}(?::=|=>|=(?!=)|:(?!:))(?:\*\*)?[ \t]{{0,20}}|>(?=[^<]{{1,200}}</)"
+    rf"(?P<assigned>(?:{QUOTE}|\*\*)?\]?[ \t]{{0,20}}(?::=|=>|=(?!=)|:(?!:)|%3d)(?:\*\*)?[ \t]{{0,20}}"
+    r"|>(?=[^<]{1,200}</)"
     rf"|(?:{QUOTE})?(?:[,\s]|\\+n){{1,40}}(?:{QUOTE})?value(?:{QUOTE})? ?[:=] ?)"
     r"|(?P<said>(?: (?:for|of|on|to)(?: [\w.@'-]{1,60}){1,3}?)?"
     r" (?:is|was|to|as|(?:should|will) be|(?:has been |was )?(?:re)?(?:set|changed|updated) to)(?: now)?:? )"
@@ -77,11 +82,18 @@ _VALUE = (
     rf"(?P<quote>{QUOTE})?(?P<secret>(?(quote)[^\n]{{0,1000}}?(?<!\\)(?=(?P=quote))|(?:{_LIST}|{_BARE})))"
 )
 
-
-SUFFIX = r"s?(?:[_-]?(?:confirm(?:ation)?|hash|base|value|new|old|\d{1,2}))?"
 # How telling names end, and what follows: a value that is assigned, in a tag, after an option or in a sentence.
-NAMES = "password,passwd,passphrase,passcode,pass,pwd,_pw,key,token,secret,credential,auth,pin,sig,signature"
+NAMES = (
+    "password,passwd,passphrase,passcode,pass,pwd,pw,key,token,secret,credential,auth,pin,otp,sig,signature,_pat,"
+    "hook_url,hookurl"
+)
 AFTER_NAME = rf"{SUFFIX}(?P<end>)(?:{_LINK}){_VALUE}"
+# Whatever the words between, what follows "password" closely and looks like one is taken for it.
+NEAR_PASSWORD = (
+    r"""(?:(?![,;] ?\\*["'])[^\n\[{}]){0,40}?(?:\s|\\+n){0,12}(?<=[\s"'`|(:=n])(?<![^\\]n)"""
+    r"""(?P<secret>(?=[^\s"'|)]{0,60}\d)(?=[^\s"'|)]{0,60}[a-z])(?=\w{0,60}?(?:[A-Z]|[!#$%^&*]))"""
+    r"""[^\s"'`\\|()<>\[{:=,/]{6,100}(?<![.;]))(?![\w/])"""
+)
 
 
 def is_named_secret(found: re.Match[bytes], text: bytes) -> bool:
@@ -89,13 +101,10 @@ def is_named_secret(found: re.Match[bytes], text: bytes) -> bool:
     (start, end), quoted = found.span("secret"), bool(found["quote"])
     before = _NAME_BEFORE.search(text[max(0, found.start() - 40) : found.end("end")].decode())
     name = before[1] if before else ""
-    if _kind_of_name(name) is None:
+    if _secrets_under(name) is None:
         return False
-    lower, value, after = (
-        name.lower(),
-        text[start:end].decode("latin-1"),
-        text[end : end + 30].decode("latin-1"),
-    )
+    lower, value = name.lower(), text[start:end].decode("latin-1")
+    after = text[end : end + 30].decode("latin-1")
     if text.startswith(MASK.encode(), start) or (not quoted and b"=" not in found[0] and _ASIDE.match(value)):
         return False
     if found["assigned"]:

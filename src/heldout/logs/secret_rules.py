@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import re2
 
-from heldout.logs.secret_names import AFTER_NAME, MASK, NAMES, QUOTE, SUFFIX, is_named_secret
+from heldout.logs.secret_names import AFTER_NAME, MASK, NAMES, NEAR_PASSWORD, QUOTE, SUFFIX, is_named_secret
 
 
 class Rule(NamedTuple):
@@ -39,7 +39,7 @@ class Rules:
         self._starts = [
             (start.encode(), number)
             for number, rule in enumerate(rules)
-            for start in rule.starts.lower().split(",")
+            for start in dict.fromkeys(rule.starts.lower().split(","))
         ]
         for start, number in self._starts:
             self._search.Add(re2.escape(start) + rules[number].cue.encode())
@@ -159,6 +159,11 @@ SECRETS = Rules(
     Rule("cookie", rf"""(?:{QUOTE})?: ?(?:{QUOTE})?[\w.-]{{1,60}}=(?P<secret>[^\n"'\\]+)"""),
     Rule("curl ", rf"[^\n|;]{{0,500}}?(?<= )(?:-u|--user)[ =]?(?:{QUOTE})?[\w.@+-]*:(?P<secret>{_WORD}+)"),
     Rule("mysql ,mysqldump ", rf"[^\n|;]{{0,200}}?(?<= )-p(?:{QUOTE})?(?P<secret>{_WORD}+)", exact=True),
+    Rule("docker login ", rf"[^\n|;]{{0,200}}?(?<= )-p (?:{QUOTE})?(?P<secret>{_WORD}+)"),
+    Rule("redis-cli ", rf"[^\n|;]{{0,200}}?(?<= )-a (?:{QUOTE})?(?P<secret>{_WORD}+)"),
+    Rule("auth=(,auth(", rf"{QUOTE}{_WORD}{{0,200}}{QUOTE}, ?{QUOTE}(?P<secret>{_WORD}+)"),
+    Rule("oracle:thin:", rf"\w+/(?P<secret>{_WORD}{{1,200}})@"),
+    Rule(":", r"""(?P<secret>[^\s"':]{1,200})@tcp\(""", cue=rf"{_WORD}*@tcp\("),
     Rule("sshpass -p", rf" ?(?:{QUOTE})?(?P<secret>{_WORD}+)"),
     Rule("identified ", r"(?:with \w+ )?by \\*'(?P<secret>[^'\n]{1,200}?)(?=\\*')"),
     Rule(
@@ -166,4 +171,5 @@ SECRETS = Rules(
         r"""(?: block)?-----(?:\s|\\+[nr])*(?P<secret>(?!\[secret\]--)(?:(?!-----end)[^"']){40,})""",
     ),
     Rule(NAMES, AFTER_NAME, confirm=is_named_secret, cue=f"{SUFFIX}[^a-z]"),
+    Rule("password,Password,PASSWORD,Passwort", NEAR_PASSWORD, exact=True),
 )
