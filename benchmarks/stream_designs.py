@@ -79,4 +79,15 @@ DESIGNS = [
     Design("20 attacks mixed with normal events", length=60, mixed=0.7, severity=1),
     Design("20 mixed attacks, 1 in 12 invisible", length=60, mixed=0.5, lift=6, missed=1 / 12),
     Design("20 incidents, 1 in 12 ranked last by one detector", lift=8, dips=1 / 12),
+    Design(
+        "25 short incidents, long bursts of false alarms",
+        incidents=25,
+        length=4,
+        gap=200,
+        memory=0.99,
+        heavy_noise=True,
+        lift=8,
+        severity=1.5,
+        missed=0.3,
+    ),
 ]

@@ -2,7 +2,8 @@
 
 Each design generates labels and the scores of two detectors from a known process; the truth is the metric on
 3 million events. A row gives the share of 300 streams whose 95% interval held the truth, for average precision
-and ROC AUC, and for the paired difference in each. The margin of error is about 3 points.
+and ROC AUC, and for the paired difference in each. The margin of error is about 3 points. The method's
+constants were set on designs like these; the last two were added after an earlier version failed them.
 """
 
 import numpy as np

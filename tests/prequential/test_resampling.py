@@ -86,3 +86,16 @@ def test_blocks_grow_with_the_memory_of_the_series():
         segments_per_block(np.convolve(noise, np.ones(memory), "valid")[:256]) for memory in (1, 2, 12)
     ]
     assert 1 == lengths[0] < lengths[1] < lengths[2]
+
+
+def test_near_misses_in_long_bursts_add_doubt():
+    """The normal events score the same in both streams, and in neither do they outrank most anomalies."""
+    labels = np.arange(6000) % 200 == 0
+    wave = np.sin(np.arange(6000) / 300)
+    widths = []
+    for normal in (wave, np.random.default_rng(0).permutation(wave)):
+        scores = np.where(labels, 2.0, normal)
+        scores[labels.nonzero()[0][::3]] = np.linspace(0.9997, 1, 10)
+        interval = block_bootstrap_ci(labels, scores)
+        widths.append(interval.high - interval.low)
+    assert widths[0] > 1.5 * widths[1]

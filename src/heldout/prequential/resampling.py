@@ -63,14 +63,19 @@ class Resamples:
     def burst_cost(self, counts: np.ndarray) -> np.ndarray:
         """What one more burst of top-ranked normal events would cost each of `METRICS`.
 
-        It is as long as an episode or, if longer, as the typical burst that outranks half of the anomalies.
+        It is as long as an episode or, if longer, as the typical burst among the highest normal events: those
+        that outrank half of the anomalies, or as many as there are anomalies.
         """
         anomalies, normals = counts.sum(axis=0)
-        middle = np.searchsorted(anomalies.cumsum(), anomalies.sum() / 2)
-        bursts = counts[:, 1, : middle + 1].sum(axis=1)
-        surplus = bursts @ bursts / max(bursts.sum(), 1) - bursts.mean()  # 1 if false alarms come one by one
+        middle = np.searchsorted(anomalies.cumsum(), anomalies.sum() / 2) + 1
+        length = anomalies.sum() / max(self._n_episodes, 1)
+        for stop in (middle, max(middle, np.searchsorted(normals.cumsum(), anomalies.sum()))):
+            bursts = np.add.reduceat(counts[:, 1, :stop].sum(axis=1), self._starts)
+            length = max(
+                length, bursts @ bursts / max(bursts.sum(), 1) - bursts.mean()
+            )  # 1 if they come singly
         before = np.array(areas(anomalies, normals))
-        normals[0] += max(surplus, anomalies.sum() / max(self._n_episodes, 1))
+        normals[0] += length
         return before - areas(anomalies, normals)
 
 
