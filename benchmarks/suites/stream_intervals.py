@@ -11,10 +11,9 @@ import numpy as np
 from benchmarks.harness import Row
 from benchmarks.stream_designs import DESIGNS
 from heldout import Comparison
-from heldout.prequential.outcomes import Judging, judge
+from heldout.metrics.curves import METRICS
+from heldout.prequential.judging import Judging, judge
 from heldout.prequential.passes import Events, Trace
-
-METRICS = ("average_precision", "roc_auc")
 
 
 def compare_scores(labels, stronger, weaker, rng, n_resamples=400):

@@ -351,6 +351,20 @@ def test_a_checkpoint_never_mixes_two_revisions_of_a_detector(tmp_path, monkeypa
         assert sum(seen) == (500 if lost else 0)  # both streams or neither, and never the baseline
 
 
+@pytest.mark.parametrize(("revision", "repeated"), [(1, 1000), (2, 1200)])
+def test_a_snapshot_of_another_release_is_never_restored(tmp_path, monkeypatch, revision, repeated):
+    options = {"detectors": {"a": TREES}, "stream": [stream(200), stream(1000)], "baselines": False}
+    monkeypatch.setattr(passes, "SAVE_EVERY_SECONDS", 0)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(heldout, "__version__", "0.0.1")
+        watch(patch, stop_after=300)
+        compare_detectors(**options, checkpoint=tmp_path)
+    monkeypatch.setattr(HalfSpaceTrees, "algorithm_revision", revision, raising=False)
+    expected, seen = compare_detectors(**options), watch(monkeypatch)
+    assert_same(compare_detectors(**options, checkpoint=tmp_path), expected)
+    assert sum(seen) == repeated
+
+
 def test_a_checkpoint_knows_a_detector_with_a_time_key_in_another_process():
     program = "import joblib, heldout; print(joblib.hash(heldout.detectors.SDOStream(time_key='t', seed=0)))"
     assert len({subprocess.check_output([sys.executable, "-c", program]) for _ in range(2)}) == 1

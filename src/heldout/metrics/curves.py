@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 
 from heldout.metrics.scored import check_scored
 
+METRICS = ("average_precision", "roc_auc")  # in the order in which `ranking_metrics` and `areas` give them
+
 
 def average_precision(labels: ArrayLike, scores: ArrayLike) -> float | None:
     """The mean, over anomalies, of the precision at the anomaly's score. None without an anomaly."""

@@ -25,7 +25,8 @@ class IncidentResult(Result):
     """The outcome of `incident_metrics`. An incident is a run of anomalous events.
 
     Attributes:
-        threshold: The given threshold or, under a budget, the one to use for the next event.
+        threshold: The given threshold or, under a budget, the one to use for the next event; NaN for several
+            streams that differ in it.
         budget: The alarms allowed `per` unit, if a budget was given.
         per: "1000 events" or "day".
         n_events: The events that were judged.

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from heldout.base.results import Finding, Result
 from heldout.detectors.config import DetectorConfig
+from heldout.metrics.curves import METRICS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -94,9 +95,7 @@ class EvaluationResult(Result):
         """The two metrics. Their bounds need the scores: see `PrequentialEvaluator.ci`."""
         import pandas as pd
 
-        values = pd.Series(
-            {"average_precision": self.average_precision, "roc_auc": self.roc_auc}, dtype=float
-        )
+        values = pd.Series({metric: getattr(self, metric) for metric in METRICS}, dtype=float)
         columns = {"value": values, "ci_low": math.nan, "ci_high": math.nan, "n": self.metric_samples}
         return pd.DataFrame(columns).rename_axis("metric")
 

@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from heldout.base.errors import InputError, check_count, unknown
-from heldout.metrics.curves import areas
+from heldout.base.errors import InputError, check_count
+from heldout.detectors.core.parameters import check_choice
+from heldout.metrics.curves import METRICS, areas
 from heldout.metrics.scored import check_scored, runs
 from heldout.prequential.ranking import Ranking
 from heldout.stats import blocks
 from heldout.stats.interval import DEFAULT_RESAMPLES, DEFAULT_SEED, Interval, check_resampling
 
-METRICS = ("average_precision", "roc_auc")
 CURVE_POINTS = 20
 RESAMPLES_AT_ONCE = 1000
 
@@ -94,7 +94,7 @@ def block_bootstrap_ci(
     `method` is "too few incidents".
     """
     check_resampling(n_resamples, confidence, seed)
-    column = _metric_column(metric)
+    column = METRICS.index(check_choice("metric", metric, METRICS))
     labels, scores = check_scored(labels, scores)
     ranking = Ranking(labels, scores)
     estimate = float(ranking.metrics()[column])
@@ -117,7 +117,7 @@ def metric_curve(
 
     By default the events are cut into 20 windows.
     """
-    column = _metric_column(metric)
+    column = METRICS.index(check_choice("metric", metric, METRICS))
     labels, scores = check_scored(labels, scores)
     starts = window_starts(len(labels), window)
     return starts, Ranking(labels, scores).windowed(starts)[column]
@@ -127,10 +127,3 @@ def window_starts(n_events: int, window: int | None = None) -> np.ndarray:
     """The first event of each window."""
     size = max(1, -(-n_events // CURVE_POINTS)) if window is None else check_count("window", window)
     return np.arange(0, n_events, size)
-
-
-def _metric_column(metric: str) -> int:
-    """The position of a metric in `METRICS`."""
-    if metric not in METRICS:
-        raise unknown("metric", metric, METRICS)
-    return METRICS.index(metric)
