@@ -7,6 +7,7 @@ call CPython's C API and hold its lock. To them a Python object is its address, 
 import ctypes
 import functools
 import inspect
+import threading
 from collections.abc import Callable, Mapping
 from types import MappingProxyType, MethodType
 from typing import Any
@@ -20,6 +21,7 @@ from heldout.detectors.core.state import State
 DECLINED = -1
 _OBJECT, _OBJECTS = types.intp, types.CPointer(types.intp)
 _FAST_CALL_WITH_KEYWORDS = 0x82
+_INSTALLING = threading.Lock()
 _intrinsic: Any = extending.intrinsic
 
 
@@ -70,10 +72,13 @@ class NativeOwner:
         function = _new_function(_definition(body, numba.typeof(state), public), native, __name__)
         # As a bound method it follows its owner into a copy or a pickle.
         native.state, native.objects, native.method = state, objects, MethodType(function, self)
-        self._natives = {**self._natives, public.__name__: native}
-        for name, replaced in ((public.__name__, public), (checked.__name__, checked)):
-            if getattr(getattr(self, name), "__func__", None) is replaced:
-                setattr(self, name, native.method)
+        with _INSTALLING:
+            if public.__name__ in self._natives:  # another thread was first
+                return
+            self._natives = {**self._natives, public.__name__: native}
+            for name, replaced in ((public.__name__, public), (checked.__name__, checked)):
+                if getattr(getattr(self, name), "__func__", None) is replaced:
+                    setattr(self, name, native.method)
 
     def _retire_natives(self) -> None:
         for native in self._natives.values():
