@@ -70,10 +70,8 @@ class _Bag:
         sums = np.empty(((n_roots << DEPTH - 1) * n_bins.max(), 2), np.float32)
         scratch = sums, *np.empty((3, 256), np.float32)
         _choose_splits(self.bins, features, n_bins, categorical, *sampled, n_roots, leaf, splits, *scratch)
-        gradients = np.bincount(leaf[self.training], gradient, n_roots << DEPTH)
-        hessians = np.bincount(leaf[self.training], hessian, n_roots << DEPTH)
-        values = (_RATE * np.clip(gradients / (hessians + _LEAF_PENALTY), -4, 4)).astype(np.float32)
-        self.margin += values[leaf]
+        values = np.empty(n_roots << DEPTH, np.float32)
+        _fill_leaves(leaf, gradient, hessian, np.zeros((len(values), 2)), values, self.margin)
         return _Tree(splits, n_roots > 1, values)
 
 
@@ -101,7 +99,8 @@ def fit_trees(
         return None, np.zeros(len(tasks))
     common = np.bincount(candidates + 1, outcome.weights)[1:] >= _LEAST_OFFERS
     n_roots = int(min(common.sum() + 1, 256))
-    most_bins = int(np.clip(len(tasks) // (8 * n_roots), 16, 254))
+    # Finer bins than the leaves, or the sample that chooses questions, can fill would only cost time.
+    most_bins = int(np.clip(min(len(tasks) / (8 * n_roots), 1.5 * np.sqrt(len(tasks))), 16, 254))
     edges = [_edges(row, kind, most_bins) for row, kind in zip(inputs, categorical, strict=True)]
     bins = np.array(
         [np.searchsorted(e, np.fmax(row, -np.inf)) for e, row in zip(edges, inputs, strict=True)], np.uint8
@@ -181,6 +180,25 @@ def _sample_features(uses: np.ndarray, number: int, rng: np.random.Generator) ->
     """Every feature for the first trees; then a few, favouring those that earlier trees chose."""
     count = len(uses) if number <= 2 else _FEATURES_PER_TREE + len(uses) // 16
     return np.argsort(rng.exponential(size=len(uses)) / (uses + (uses.sum() + 1) / len(uses)))[:count]
+
+
+@kernel
+def _fill_leaves(
+    leaf: np.ndarray,
+    gradient: np.ndarray,
+    hessian: np.ndarray,
+    sums: np.ndarray,
+    values: np.ndarray,
+    margin: np.ndarray,
+) -> None:
+    for entry in range(len(gradient)):  # the training entries come first
+        sums[np.uint32(leaf[entry]), 0] += gradient[entry]
+        sums[np.uint32(leaf[entry]), 1] += hessian[entry]
+    for number in range(len(values)):
+        step = sums[number, 0] / (sums[number, 1] + _LEAF_PENALTY)
+        values[number] = _RATE * (4.0 if step > 4 else -4.0 if step < -4 else step)
+    for entry in range(len(leaf)):
+        margin[entry] += values[np.uint32(leaf[entry])]
 
 
 @kernel

@@ -117,30 +117,25 @@ def _solve_primal(
 
 
 def _solve_dual(rows: Any, targets: np.ndarray, folds: np.ndarray, scale: float) -> tuple[Ridge, np.ndarray]:
-    from scipy.linalg import lapack
-
     order = np.argsort(folds, kind="stable")  # each fold becomes a block on the diagonal
     by_term, targets = rows[order].T.tocsr(), targets[order]
     bounds = np.searchsorted(folds[order], np.arange(folds.max() + 2))
+    members = list(itertools.starmap(slice, itertools.pairwise(bounds)))
     common = np.diff(by_term.indptr) > max(len(targets) // 24, 4)  # BLAS is faster for these
     dense, rare = by_term[common].toarray(), by_term[~common]
     gram = dense.T @ dense + (rare.T @ rare).toarray() + np.float32(_BIAS * scale)
     duals = np.empty((len(targets), len(_PENALTIES), targets.shape[1]), np.float32)
     predictions = np.empty_like(duals)
     for number, penalty in enumerate(_PENALTIES):
-        factor, _ = lapack.spotrf(
-            gram + penalty * scale * np.eye(len(gram), dtype=np.float32), overwrite_a=True
-        )
-        inverse, _ = lapack.spotri(factor, overwrite_c=True)
-        inverse = inverse + inverse.T - np.diag(inverse.diagonal())
+        inverse = _inverse(gram, penalty * scale)
+        # A fold's own targets are multiplied by exactly zero, so not even rounding carries them over.
+        blocks = [inverse[fold, fold].copy() for fold in members]
+        for fold in members:
+            inverse[fold, fold] = 0
         duals[:, number] = inverse @ targets
-        for start, stop in itertools.pairwise(bounds):
-            # A fold's own targets are multiplied by exactly zero, so not even rounding carries them over.
-            others = inverse[start:stop].copy()
-            others[:, start:stop] = 0
-            predictions[order[start:stop], number] = -np.linalg.inv(inverse[start:stop, start:stop]) @ (
-                others @ targets
-            )
+        for fold, block in zip(members, blocks, strict=True):
+            predictions[order[fold], number] = -np.linalg.inv(block) @ duals[fold, number]
+            duals[fold, number] += block @ targets[fold]
     bias, dual = _BIAS * scale * duals.sum(axis=0), duals.reshape(len(targets), -1)
     # Multiplied out, the model scores faster but may be far larger.
     spread = np.diff(by_term.indptr).astype(float)
@@ -148,6 +143,16 @@ def _solve_dual(rows: Any, targets: np.ndarray, folds: np.ndarray, scale: float)
     if size < rows.nnz + dual.size or (size < _LARGEST_EXPANDED and steps_as_dual > _SLOW_STEPS):
         return Ridge(SparseMatrix.of(by_term @ dual), None, bias), predictions[folds >= 0]
     return Ridge(SparseMatrix.of(by_term), dual, bias), predictions[folds >= 0]
+
+
+def _inverse(gram: np.ndarray, penalty: float) -> np.ndarray:
+    from scipy.linalg import lapack
+
+    matrix, diagonal = gram.copy().T, np.diag_indices(len(gram))  # in LAPACK's order
+    matrix[diagonal] += penalty
+    upper, _ = lapack.spotri(lapack.spotrf(matrix, overwrite_a=True)[0], overwrite_c=True)
+    upper[diagonal] /= 2
+    return upper + upper.T
 
 
 def _descend(
@@ -203,32 +208,39 @@ def _sweep(
     dual: np.ndarray,
     weights: np.ndarray,
     steps: np.ndarray,
-    moved: np.ndarray,
+    active: np.ndarray,
 ) -> None:
+    """One step for each row, in every problem that observes it. `active` lists those, then the ones that moved."""
     for row in order:
+        n_active = 0
+        for problem in range(len(steps)):
+            steps[problem], active[n_active] = 0, problem
+            n_active += not np.isnan(targets[row, problem])
+        # Candidates that are offered together have neighbouring ranks, and a run of them vectorises.
+        first, stop = np.uint64(active[0]), np.uint64(active[n_active - 1] + 1)
         length = 0.0
-        for target in range(len(steps)):
-            steps[target] = 0
         for entry in range(offsets[row], offsets[row + 1]):
             column, value = np.uint32(columns[entry]), values[entry]
             length += value * value
-            for target in range(len(steps)):
-                steps[target] += value * weights[column, target]
+            if 8 * n_active > stop - first:
+                for position in range(first, stop):
+                    steps[position] += value * weights[column, position]
+            else:
+                for number in range(n_active):
+                    steps[active[number]] += value * weights[column, active[number]]
         n_moved = 0
-        for target in range(len(steps)):
-            goal, before = targets[row, target], dual[row, target]
-            after = before + (goal - steps[target] - penalties[target] * before) / (
-                length + penalties[target]
-            )
-            if np.isnan(goal) or (one_sided[target] and (after > 0) != (goal > 0)):
+        for position in range(first, stop):
+            goal, before, penalty = targets[row, position], dual[row, position], penalties[position]
+            after = before + (goal - steps[position] - penalty * before) / (length + penalty)
+            if np.isnan(goal) or (one_sided[position] and (after > 0) != (goal > 0)):
                 after = 0.0
-            dual[row, target], steps[target], moved[n_moved] = after, after - before, target
+            dual[row, position], steps[position], active[n_moved] = after, after - before, position
             n_moved += after != before
         for entry in range(offsets[row], offsets[row + 1]):
             column, value = np.uint32(columns[entry]), values[entry]
-            if 8 * n_moved > len(steps):
-                for target in range(len(steps)):
-                    weights[column, target] += value * steps[target]
+            if 8 * n_moved > stop - first:
+                for position in range(first, stop):
+                    weights[column, position] += value * steps[position]
             else:
-                for position in range(n_moved):
-                    weights[column, moved[position]] += value * steps[moved[position]]
+                for number in range(n_moved):
+                    weights[column, active[number]] += value * steps[active[number]]

@@ -14,6 +14,7 @@ from heldout.crossval.table import DecisionTable
 Name = Any  # of a column: pandas allows numbers too
 Strings = tuple[np.ndarray, list[str]]  # a code for each row, and the string of each code
 _LARGEST_SCORE = 15
+_CACHED_ENTRIES = 20_000  # beyond so many, one feature at a time is faster
 NO_NUMBER = frozenset(["", "-", "?", "na", "n/a", "nan", "none", "null"])
 
 
@@ -200,6 +201,8 @@ class Slates:
 
     def standardize(self, values: np.ndarray) -> np.ndarray:
         """Standard scores within each decision, capped: in a huge slate, any lone value would tower."""
+        if values.ndim == 2 and len(values) and values.shape[1] > _CACHED_ENTRIES:
+            return np.array([self.standardize(row) for row in values])
         sizes = self.sizes.repeat(self.sizes).astype(values.dtype)
         centred = values - self.total(values) / sizes
         scores = centred / (np.sqrt(self.total(centred * centred) / sizes) + 1e-3)
