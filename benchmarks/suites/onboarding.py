@@ -7,7 +7,7 @@ every kernel. Quality is P@R on held-out tasks, with two corpora running at a ti
 given as OpenAI messages with the 14 airline tools and 36 from LiveMCPBench; "unseen" empties the cache of
 scanned messages before each call. The usual size is 50 tasks of 6 turns with 10 tools, timed as the best of
 three after a warm-up. Replay runs on the retail runs in seeded random task orders, as they are and with their
-most used tool renamed in the last 40%. Its two signals, a block's loss of quality and a drift alarm, are
+most used tool renamed in the last 40%. Its three signals, a change point, a loss of quality and a drift alarm, are
 judged apart. Its test for a change point needs no head, so it is also run alone, on more orders and kinds of change,
 each starting at a random place from 30% to 80% of the tasks; it allows 2% of false alarms.
 """
@@ -201,6 +201,7 @@ def replay_rows():
         results = two_at_a_time(replayed, [("tau2_retail", change, seed, 0.6, 5) for seed in range(ORDERS)])
         wanted = ORDERS if CHANGES[change] else 0
         for signal, found in (
+            ("a change point", sum(result.change is not None for result in results)),
             ("a loss of quality", sum(bool(result.changed_blocks) for result in results)),
             ("a drift alarm", sum(len(result.alarms) > 0 for result in results)),
         ):

@@ -54,7 +54,8 @@ class Masker:
 
     def masked_tools(self, tools: tuple[Tool, ...]) -> tuple[Tool, ...]:
         """`tools` with their descriptions and schemas masked."""
-        if not self._may_hold_secrets(tools):
+        descriptions = "\n".join([tool.description for tool in tools])
+        if not self._may_hold_secrets([tool.parameters for tool in tools], descriptions):
             return tools
         return tuple(
             Tool(tool.name, self._text(tool.description), self._checked(tool.parameters)) for tool in tools
