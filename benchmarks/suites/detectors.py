@@ -94,7 +94,7 @@ def speed_rows(what, block, single, others):
 
 def floor_row(data):
     floor = step_time(steps(len, len, events_of(data[:10_000])), 0.2, least=512)
-    return Row("The same loop around two calls of Python's `len`", duration(floor))
+    return Row("The loop of `null`, event by event, around two calls of Python's `len`", duration(floor))
 
 
 def catalog_rows(data):
