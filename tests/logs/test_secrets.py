@@ -123,6 +123,8 @@ def test_other_secrets(text, expected):
         "First pass: review the draft. I pass to bo_12. The secret is patience, and the key is 42.",
         "Reset your password: https://example.org/reset. Search for password TechServices (password (new)).",
         '{"account_key": 1042, "client_key": "77120", "nextToken": "CAESBk1h9x", "SORT_KEY": "created"}',
+        "Send the password to bo_12. I forgot my password. My booking is Zf4Ab9.",
+        "I need a new password, my user ID is JohnDoe42. Reset the password for JohnDoe42",
         "The secret: be kind. Cookie: chocolate. Day pass 2024-05-01. mysql --port 3306 -p shop",
     ],
 )

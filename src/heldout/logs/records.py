@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import functools
 import gzip
+import io
 import itertools
 import re
 import zlib
@@ -32,7 +33,7 @@ _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 def read_records(path: Path, skip: Skip) -> Records:
     """The records of a JSON or JSON Lines file. The items of a list are records, unless they are messages."""
     try:
-        with path.open("rb", buffering=2**16) as raw:
+        with io.BufferedReader(io.FileIO(path), 2**16) as raw:
             size = path.stat().st_size
             if raw.peek(2)[:2] == b"\x1f\x8b":
                 limit = max(FREE_EXPANSION_BYTES, MAX_EXPANSION * size)

@@ -96,6 +96,18 @@ NEAR_PASSWORD = (
 )
 
 
+_ABOUT_AN_ID = re.compile(
+    rb"[.!?] \w|\b(?:id|user|username|login|name|account|order|ticket|number|code|for|of|on|to|by|am)\b(?: is)?\W*$",
+    re.IGNORECASE,
+)
+_SETTING = re.compile(rb"set|chang|updat|switch", re.IGNORECASE)
+
+
+def is_near_password(found: re.Match[bytes], text: bytes) -> bool:
+    """Whether a match of `NEAR_PASSWORD` still speaks of the password, and not of whose it is."""
+    return not _ABOUT_AN_ID.search(text, found.start(), found.start("secret"))
+
+
 def is_named_secret(found: re.Match[bytes], text: bytes) -> bool:
     """Whether a match of `AFTER_NAME` holds a secret."""
     (start, end), quoted = found.span("secret"), bool(found["quote"])
@@ -115,6 +127,8 @@ def is_named_secret(found: re.Match[bytes], text: bytes) -> bool:
         return is_secret(name, value)
     if not lower.endswith(("password", "passphrase", "passcode", "pin", "key", "token")):
         return lower != "pass" and bool(found["said"]) and is_secret(name, value, said=True)
+    if text.endswith(b" to ", 0, start) and not _SETTING.search(text, max(0, start - 80), start):
+        return False  # "Send the password to bo_12."
     if not (quoted or found["said"]):
         return not value.isalpha() and is_secret(name, value, said=True)
     # "My password is swordfish." tells it; "my password is wrong" and "a password to remember it by" do not.

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import re2
 
-from heldout.logs.secret_names import AFTER_NAME, MASK, NAMES, NEAR_PASSWORD, QUOTE, SUFFIX, is_named_secret
+from heldout.logs import secret_names as names
+from heldout.logs.secret_names import MASK, QUOTE
 
 
 class Rule(NamedTuple):
@@ -170,6 +171,8 @@ SECRETS = Rules(
         "private key",
         r"""(?: block)?-----(?:\s|\\+[nr])*(?P<secret>(?!\[secret\]--)(?:(?!-----end)[^"']){40,})""",
     ),
-    Rule(NAMES, AFTER_NAME, confirm=is_named_secret, cue=f"{SUFFIX}[^a-z]"),
-    Rule("password,Password,PASSWORD,Passwort", NEAR_PASSWORD, exact=True),
+    Rule(names.NAMES, names.AFTER_NAME, confirm=names.is_named_secret, cue=f"{names.SUFFIX}[^a-z]"),
+    Rule(
+        "password,Password,PASSWORD,Passwort", names.NEAR_PASSWORD, exact=True, confirm=names.is_near_password
+    ),
 )
