@@ -45,3 +45,9 @@ def test_an_unfinished_checkpoint_is_not_mixed_with_the_fits_of_a_changed_head(t
         resumed = cross_validate(TabAgent(), table, seeds=[0], n_splits=2, checkpoint=folder)
         assert (resumed.oof[0] == 7).all() and (folder / "job-0.checkpoint.json").exists()
         monkeypatch.setattr(TabAgent, "fit", lambda *_: pytest.fail("A finished fit was repeated."))
+
+
+def test_a_stored_comparison_keeps_its_paired_intervals():
+    stored, pair = load_result(FIXTURES / "paired-comparison-v1.json"), ("knn", "one_class_svm")
+    assert stored.compare(*pair).low == pytest.approx(-0.3558638429307711)
+    assert stored.compare(*pair, "roc_auc", "stream 1").low == pytest.approx(-0.0917476019220302)

@@ -223,3 +223,9 @@ def test_agent_resumes_from_a_checkpoint(run, folder):
     assert values(run(f"{line} --checkpoint saved")) == first == values(run(line))
     assert len(pieces) >= 10
     assert pieces == {path: path.stat().st_mtime_ns for path in folder.glob("saved/**/job-*")}
+
+
+def test_a_checkpoint_of_auto_alone_resumes_under_the_default_detectors(run):
+    begun = values(run("stream generated/sensors --detector auto --checkpoint saved --json"))
+    assert values(run("stream generated/sensors --checkpoint saved --json")) == begun
+    assert "belongs to another run" in run("stream generated/sensors --checkpoint saved --warmup 99").err

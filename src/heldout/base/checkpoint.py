@@ -13,6 +13,10 @@ FORMAT = "heldout.checkpoint"
 VERSION = 1
 
 
+class OtherRunError(InputError):
+    """A checkpoint's folder belongs to a run with other data or settings."""
+
+
 class Checkpoint:
     """Plain values stored by name for one run.
 
@@ -29,7 +33,7 @@ class Checkpoint:
             self.put("identity", current)
         elif stored != current:
             changed = sorted(name for name in {*stored, *current} if stored.get(name) != current.get(name))
-            raise InputError(
+            raise OtherRunError(
                 f"The checkpoint in {self.folder} belongs to another run; changed since: "
                 f"{', '.join(changed)}. Restore that, or choose an empty folder."
             )

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT = "heldout.result"
-VERSION = 1
+VERSION = 2  # it only added fields, whose defaults describe a result of version 1
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """``heldout stream``: prequential evaluation of anomaly detectors."""
 
+import functools
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -78,6 +79,8 @@ def stream(
     Each event is scored before it is learned. Every column of numbers is a feature, except the label, times
     and ids.
     """
+    from heldout.base.checkpoint import OtherRunError
+
     floors = [(SHORT_NAMES.get(metric, metric), floor) for metric, floor in output.parse_floors(fail_under)]
     for metric, _ in floors:
         if metric not in METRICS:
@@ -92,9 +95,9 @@ def stream(
         detectors = inputs.by_name(
             detector or _default_detectors(streams[files[0]], shuffle), inputs.detector
         )
-        result = heldout.compare_detectors(
-            detectors,
-            streams if len(streams) > 1 else streams[files[0]],
+        compare = functools.partial(
+            heldout.compare_detectors,
+            stream=streams if len(streams) > 1 else streams[files[0]],
             keep_scores=scores is not None,
             n_jobs=n_jobs,
             scheduler=scheduler,
@@ -102,6 +105,13 @@ def stream(
             **given(seeds=whole_numbers("--seeds", seeds), warmup=warmup, threshold=threshold, budget=budget),
             **given(per="day" if per_day else None, vus_window=vus_window, nab_profile=nab_profile),
         )
+        try:
+            result = compare(detectors)
+        except OtherRunError:  # the run in the folder may have begun when the default was auto alone
+            if detector or len(detectors) == 1:
+                raise
+            del detectors["auto_series"]
+            result = compare(detectors)
     remarks = [f"Features: {listed(streams[files[0]].names)}."] if len(streams) == 1 else []
     if not (detector or shuffle or "auto_series" in detectors):
         remarks.append("If the rows form a time series, also try --detector auto_series.")

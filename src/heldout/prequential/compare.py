@@ -22,6 +22,7 @@ from heldout.prequential.judging import Judging, judge
 from heldout.prequential.passes import Events, Pass, Trace, run_passes
 from heldout.prequential.resume import open_checkpoint
 from heldout.prequential.stream import Stream
+from heldout.stats.blocks import IMAGINED
 from heldout.stats.interval import DEFAULT_RESAMPLES, DEFAULT_SEED, check_resampling
 
 RESAMPLES_PER_PAIR = 80  # fewer, and the smallest possible p-value would not survive Holm's correction
@@ -111,6 +112,7 @@ def compare_detectors(
         n_resamples=n_resamples,
         versions=versions(),
         audit=_unseeded(runs, seeds),
+        paired_incident=IMAGINED,
     )
 
 

@@ -42,6 +42,7 @@ class Comparison(Result):
         n_resamples: Of the bootstrap.
         versions: Of Python and the libraries.
         audit: The findings that concern no single stream.
+        paired_incident: The weight of the imagined incident in a difference. A saved result keeps its own.
     """
 
     streams: tuple[StreamOutcome, ...]
@@ -53,6 +54,7 @@ class Comparison(Result):
     n_resamples: int
     versions: dict[str, str]
     audit: tuple[Finding, ...]
+    paired_incident: float = 0.2  # that of format 1, which did not store it
 
     __repr__ = Result.__str__
 
@@ -323,8 +325,9 @@ class Comparison(Result):
             draws = blocks.over_units(values, self.n_resamples, DEFAULT_SEED)
         # An episode in a stream that has few moves the mean more.
         effective = len(streams) ** 2 / sum(1 / each.n_episodes for each in streams) if streams else 0
+        incident = self.paired_incident if len(names) == 2 else blocks.IMAGINED
         interval, p_value = blocks.block_test(
-            estimate, draws, effective, bursts.tolist(), n_events, confidence, DEFAULT_SEED
+            estimate, draws, effective, bursts.tolist(), n_events, confidence, DEFAULT_SEED, incident
         )
         if draws is None and metric not in METRICS:
             interval = replace(interval, method="no interval")

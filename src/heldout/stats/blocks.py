@@ -76,8 +76,8 @@ def widening(sizes: np.ndarray, n_resamples: int, rng: np.random.Generator) -> n
 def over_units(values: np.ndarray, n_resamples: int, seed: int) -> np.ndarray:
     """Draws of the mean of independent values, such as one for each stream."""
     rng = np.random.default_rng(seed)
-    weights = unit_weights(len(values), n_resamples, rng)
-    moves = (values - values.mean()) @ weights / weights.sum(axis=0)
+    weights = rng.standard_exponential((n_resamples, len(values)))
+    moves = weights @ (values - values.mean()) / weights.sum(axis=1)
     return values.mean() + moves * widening(np.ones(len(values)), n_resamples, rng)
 
 
@@ -94,6 +94,7 @@ def block_test(
     n_events: int,
     confidence: float,
     seed: int,
+    incident_weight: float = IMAGINED,
 ) -> tuple[Interval, float]:
     """The interval of a metric, or of a difference of two, and its p-value against zero.
 
@@ -104,7 +105,7 @@ def block_test(
     floor = 1.0 - len(burst_costs)
     if draws is None or math.isnan(estimate):
         return Interval(estimate, floor, 1.0, TOO_FEW, n_events, confidence), 1.0
-    incident, burst = _imagined(len(burst_costs), len(draws), seed)
+    incident, burst = _imagined(incident_weight, len(burst_costs), len(draws), seed)
     share = incident / (n_episodes + incident)
     lower = (draws - burst * burst_costs[0]) * (1 - share) + floor * share
     upper = (draws + burst * sum(burst_costs[1:])) * (1 - share) + share
@@ -114,7 +115,7 @@ def block_test(
 
 
 @functools.lru_cache(maxsize=2)
-def _imagined(n_detectors: int, n_draws: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def _imagined(incident: float, n_detectors: int, n_draws: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The weights of an incident, and of a burst, which either of two detectors may be the one to have."""
     rng = np.random.default_rng(seed)
-    return rng.standard_gamma(IMAGINED, n_draws), rng.standard_gamma(IMAGINED / n_detectors, n_draws)
+    return rng.standard_gamma(incident, n_draws), rng.standard_gamma(IMAGINED / n_detectors, n_draws)
