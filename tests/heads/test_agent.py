@@ -121,9 +121,13 @@ def test_errors_name_the_cause():
     table = mixed("ranking", 20)
     agent = TabAgent().fit(table)
     _, (context, candidates) = as_call(table, 0)
+    huge = table.with_df(table.df.assign(price=pd.Series([-(10**400), *table.df.price[1:]], dtype=object)))
     for message, attempt in {
         "lacks the column 'price'": lambda: agent.score(table.df.drop(columns="price")),
         "'size' holds 'big'": lambda: agent.score_one({**context, "size": "big"}, candidates),
+        "'size' holds a number above": lambda: agent.score_one({**context, "size": 10**400}, candidates),
+        "'price' holds a number above": lambda: TabAgent().fit(huge),
+        "'price' holds a number above 1e308": lambda: agent.score(huge),
         "has 'request'": lambda: agent.score_one({"size": 1, "last": None}, candidates),
         "listed twice": lambda: agent.score_one(context, candidates * 2),
         "Candidate 0 has no 'tool'": lambda: agent.score_one(context, [{"about": "x"}]),

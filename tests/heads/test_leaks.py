@@ -7,8 +7,9 @@ from threadpoolctl import threadpool_limits
 from heldout import TabAgent, TabSynth, assign_folds, auto, cross_validate
 from heldout.heads.card import FeatureCard
 from heldout.heads.encoder import Encoder
-from heldout.heads.evidence import Evidence, Labelled
+from heldout.heads.evidence import Evidence
 from heldout.heads.slates import TableSlates
+from heldout.heads.targets import Labelled
 from tests.heads.tables import METRIC, as_call, halves, mixed, quality
 
 

@@ -4,19 +4,21 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression
 
 from heldout.heads import ridge
 from heldout.heads.boosting import Outcome, fit_trees
+from heldout.heads.cues import Cues
 from heldout.heads.linear import Belief, fit_logistic, fit_softmax, log_loss
 from heldout.heads.slates import Slates
 from heldout.heads.sparse import Rows
 from heldout.heads.text import Vocabulary, similarities
-from heldout.heads.tokens import GRAMS, SPACE_SHIFT, count_terms
+from heldout.heads.tokens import GRAMS, SPACE_SHIFT, STEMS, count_terms
 from tests.reference import heads as reference
 
-TEXTS = st.text("abAB12 _.", max_size=30)
+TEXTS = st.text("abAB12 _.", max_size=30) | st.text("ab ", max_size=30)
 
 
 @given(st.lists(TEXTS, min_size=2, max_size=5))
@@ -31,6 +33,43 @@ def test_similarities(texts):
             cosine = sum(weight * left.get(term, 0) for term, weight in right.items())
             share = sum(weight**2 for term, weight in right.items() if term in left)
             assert found[space:6:3, code] == pytest.approx([cosine, share], abs=1e-5)
+    stems = [reference.tfidf(text, corpus, STEMS) for text in texts]
+    for code, own in enumerate(stems):
+        shared = own.keys() & stems[0].keys()
+        parts = [
+            own[stem] * stems[0][stem] / np.sqrt(sum(stem in other for other in stems)) for stem in shared
+        ]
+        assert found[6, code] == pytest.approx(sum(parts), abs=1e-5)
+
+
+def test_cues_equal_counting_without_each_fold():
+    rng = np.random.default_rng(0)
+    x = (rng.random((40, 12)) * (rng.random((40, 12)) < 0.3)).astype(np.float32)
+    chosen, folds = (rng.random((40, 3)) < 0.3).astype(np.float32), np.arange(40) % 4 - 1
+    blocks = [Rows.regular(np.arange(12)[:, None], x.T, 12)]
+    model, held_out = Cues.fit(blocks, sparse.csr_array(chosen), folds)
+    for found, rows in (model.predict(blocks), range(40)), (held_out, np.flatnonzero(folds >= 0)):
+        for position, row in enumerate(rows):
+            known = folds != folds[row] if found is held_out else slice(None)
+            expected = [reference.cues(x[known], chosen[known], x[row], candidate) for candidate in range(3)]
+            np.testing.assert_allclose(found[position].T, expected, atol=1e-4)
+
+
+def test_descent_learns_each_target_from_the_rows_that_observe_it(monkeypatch):
+    monkeypatch.setattr(ridge, "EXACT_ROWS", 0)
+    monkeypatch.setattr(ridge, "_EPOCHS", 60)
+    rng = np.random.default_rng(0)
+    x, targets = rng.normal(size=(50, 60)).astype(np.float32), rng.normal(size=(50, 40)).astype(np.float32)
+    targets[rng.random(targets.shape) < np.linspace(0.3, 0.98, 50)[:, None]] = np.nan  # dense rows and sparse
+    blocks = [Rows.regular(np.arange(60)[:, None], x.T, 60)]
+    model, _ = ridge.fit_ridge(blocks, targets, np.zeros(40, bool), np.arange(50) % 2, rng)
+    damped = x * x.std(axis=0) / np.sqrt(np.square(x).mean(axis=0))
+    scale = np.square(damped).sum() / 50
+    for found, goals in zip(model.predict(blocks)[:, 0].T, targets.T, strict=True):
+        seen, settings = ~np.isnan(goals), (ridge._PENALTIES[0] * scale, np.sqrt(ridge._BIAS * scale))
+        np.testing.assert_allclose(
+            found, reference.ridge(damped[seen], goals[seen], damped, *settings), atol=1e-4
+        )
 
 
 @given(st.lists(st.text(max_size=40), max_size=4), st.booleans())

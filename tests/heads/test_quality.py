@@ -45,6 +45,16 @@ def test_it_learns_which_words_call_for_a_candidate_that_never_mentions_them(n_t
     assert quality(TabAgent(), DecisionTable(df, DecisionSpec("ranking", "task", "label", "tool"))) > 0.95
 
 
+@pytest.mark.parametrize("n_tasks", [300, 1800])
+def test_a_word_can_mean_something_else_for_each_level_of_a_category(n_tasks):
+    rng = np.random.default_rng(0)
+    words, word, state = vocabulary(rng, 300), *rng.integers(4, size=(2, n_tasks))
+    replies = [" ".join([words[number], *rng.choice(words[4:], 3)]) for number in word]
+    df = pd.DataFrame({"task": range(n_tasks), "reply": replies, "state": np.array(list("abcd"))[state]})
+    table = DecisionTable(df.assign(label=(word + state) % 4), DecisionSpec("single", "task", "label"))
+    assert quality(TabAgent(), table) > 0.9
+
+
 def test_trees_find_an_interaction_that_the_linear_layers_cannot():
     rng = np.random.default_rng(0)
     df = pd.DataFrame(rng.normal(size=(900, 5))).assign(task=range(900), mode=rng.choice(["on", "off"], 900))

@@ -14,14 +14,14 @@ def words(text):
 
 
 def term_counts(text):
-    """Counts of words, of word pairs, and of runs of 3 and 4 characters within space-padded words."""
+    """Counts of words, of word pairs, of runs of 3 and 4 characters within space-padded words, and of stems."""
     found = words(text)
     grams = Counter()
     for padded in (f" {word} " for word in found):
         grams.update(padded[i : i + n] for n in (3, 4) for i in range(len(padded) - n + 1))
         if len(padded) > 3:
             grams[padded[-3:]] -= 1  # a word's end gives only its longest run
-    return Counter(found), Counter(itertools.pairwise(found)), +grams
+    return Counter(found), Counter(itertools.pairwise(found)), +grams, Counter(word[:5] for word in found)
 
 
 def tfidf(text, corpus, space):
@@ -43,6 +43,18 @@ def bm25(query, document, corpus, k1=1.2, b=0.75):
         idf = math.log(1 + (len(documents) - holding + 0.5) / (holding + 0.5))
         score += idf * count * (k1 + 1) / (count + k1 * (1 - b + b * len(own) / mean_length))
     return score
+
+
+def cues(rows, chosen, new_row, candidate):
+    """The strongest cue and the sum of all, from dense matrices of term weights and of labels."""
+    usual, strongest, total = chosen[:, candidate].sum() / (len(chosen) + 1), 0.0, 0.0
+    for term, weight in enumerate(new_row):
+        labels = chosen[rows[:, term] > 0, candidate]
+        rate = (labels.sum() + 2 * usual) / (len(labels) + 2)
+        if labels.any() and rate > usual:
+            strongest += weight * ((rate - usual) / (1 - usual)) ** 8
+            total += weight * math.log(rate / usual) / 4
+    return strongest ** (1 / 8), total
 
 
 def ridge(rows, targets, new_rows, penalty, constant):

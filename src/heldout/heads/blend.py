@@ -55,9 +55,7 @@ class Blend:
         ranker = None
         if not policy and slates.sizes.max() > 1:
             kept = features.take(sample.entries, axis=1)
-            worth = 1 / np.sqrt(
-                np.bincount(tasks)[tasks]
-            )  # the decisions of a task repeat each other in part
+            worth = 1 / np.sqrt(np.bincount(tasks)[tasks])  # a task's decisions partly repeat each other
             wins = sample.targets * (worth / worth.mean())[sample.decisions]
             ranker = fit_softmax(kept, wins, sample.weights, sample.decisions, belief)
             sample = _thin(slates, targets, ranker.predict(features), rng)

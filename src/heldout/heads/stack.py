@@ -8,11 +8,12 @@ from heldout.heads.blend import Blend, Sample
 from heldout.heads.boosting import MAX_LEVELS, MAX_ROUNDS, Outcome, fit_trees
 from heldout.heads.card import FeatureCard
 from heldout.heads.encoder import NARROW, Encoded, Encoder, as_features
-from heldout.heads.evidence import Evidence, Labelled
+from heldout.heads.evidence import Evidence
 from heldout.heads.head import TabHead
 from heldout.heads.linear import Belief, Linear, fit_logistic, fit_softmax, sigmoid
 from heldout.heads.ridge import EXACT_ROWS
 from heldout.heads.slates import Slates, TableSlates
+from heldout.heads.targets import Labelled
 from heldout.heads.tokens import GRAMS, STEMS
 from heldout.heads.trees import Trees
 
