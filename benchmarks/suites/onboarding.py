@@ -216,7 +216,7 @@ def has_change(corpus, change, seed):
 
 
 def change_rows():
-    corpora = ("tau1_airline", "tau2_retail", "livemcpbench")
+    corpora = ("tau1_airline", "tau2_retail", "agentdojo", "livemcpbench")
     for change in CHANGES:
         orders = CHANGE_ORDERS if CHANGES[change] else 3 * CHANGE_ORDERS
         cases = [[(corpus, change, seed) for seed in range(orders)] for corpus in corpora]
