@@ -1,5 +1,7 @@
+import importlib
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -43,3 +45,20 @@ def test_a_cluster_gets_the_data_once_and_survives_a_killed_worker(tmp_path):
     assert found == [number**2 for number in range(12)]
     assert (tmp_path / "killed").exists()
     assert Counted.shipped == 1
+
+
+def test_workers_follow_the_callers_folder_path_and_reloaded_code(tmp_path, monkeypatch):
+    def in_workers(function):
+        return set(run_jobs(function, None, [()] * 4, description="", n_jobs=2))
+
+    assert in_workers(lambda _: Path.cwd()) == {Path.cwd()}
+    monkeypatch.chdir(tmp_path)
+    assert in_workers(lambda _: Path.cwd()) == {Path.cwd()}
+    source = tmp_path / "edited_model.py"
+    source.write_text("def answer(_): return 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    module = importlib.import_module("edited_model")
+    assert in_workers(module.answer) == {1}
+    source.write_text("def answer(_): return 20")
+    assert in_workers(importlib.reload(module).answer) == {20}
+    del sys.modules["edited_model"]

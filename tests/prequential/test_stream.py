@@ -64,3 +64,13 @@ def test_shuffling_keeps_labels_with_their_events():
 def test_the_normal_label_can_be_named():
     events = Stream.from_arrays([1, 2, 3], ["ok", "scan", "flood"], normal="ok")
     assert [label for _, label in events] == [0, 1, 1]
+
+
+def test_a_stream_keeps_its_file_when_the_folder_changes(tmp_path, monkeypatch):
+    for folder, value in (("one", 1.5), ("two", 2.5)):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "events.csv").write_text(f"a,label\n{value},0\n")
+    monkeypatch.chdir(tmp_path / "one")
+    stream = Stream.from_file("events.csv")
+    monkeypatch.chdir(tmp_path / "two")
+    assert list(stream) == [({"a": 1.5}, 0)]

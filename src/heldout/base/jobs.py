@@ -1,7 +1,11 @@
 """Independent pieces of work, run in this process, in local workers or on a Dask cluster."""
 
+import contextlib
 import functools
+import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 from heldout.base.checkpoint import Checkpoint
@@ -60,8 +64,26 @@ def _in_workers(
 
     # joblib gives each worker its share of the cores for BLAS and OpenMP. Memory mapping is off because
     # it would hand models read-only arrays, which a serial run does not.
-    parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", max_nbytes=None)
+    # Workers of an earlier call are used again only if their initializer got the same arguments.
+    parallel = joblib.Parallel(
+        n_jobs,
+        return_as="generator_unordered",
+        max_nbytes=None,
+        initializer=_identity,
+        initargs=(_surroundings(),),
+    )
     yield from parallel(joblib.delayed(_numbered)(function, shared, *item) for item in jobs.items())
+
+
+def _surroundings() -> tuple[Path, list[str], int]:
+    """What a worker takes over as it starts: the folder, the import path and the latest edit of the user's code."""
+    latest_edit = 0
+    for module in list(sys.modules.values()):
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if isinstance(file, str) and not file.startswith((sys.prefix + os.sep, sys.base_prefix + os.sep)):
+            with contextlib.suppress(OSError):
+                latest_edit = max(latest_edit, Path(file).stat().st_mtime_ns)
+    return Path.cwd(), list(sys.path), latest_edit
 
 
 def _on_cluster(

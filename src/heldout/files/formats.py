@@ -24,7 +24,7 @@ def open_rows(source: Any, options: ReadOptions) -> Rows:
     """The reader for a path, for ``"-"`` (standard input) or for a pandas, polars or Arrow frame."""
     if not isinstance(source, str | os.PathLike):
         return FrameRows(source, options)
-    path = Path(source).expanduser()
+    path = Path(source).expanduser().absolute()  # it is read again later, perhaps from another folder
     if source != "-" and (path.is_dir() or not path.exists()):
         raise InputError(
             f"{source} is a folder, not a file." if path.exists() else f"There is no file {source}."
