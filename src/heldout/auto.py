@@ -127,7 +127,7 @@ def _checked_search(search: str) -> str:
 def _recipes(
     table: DecisionTable, card: FeatureCard | None, search: str, head: TabHead
 ) -> dict[str, TabAgent]:
-    """The recipes that can differ on this table, the simplest first."""
+    """The recipes worth trying on this table, the simplest first."""
     card = resolve_card(card, table)
     recipes = {"default": TabAgent(card, head)}
     if card.columns("num") or card.columns("cat"):

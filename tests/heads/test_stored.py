@@ -76,6 +76,19 @@ def test_edits_under_a_fresh_checksum_give_a_working_agent_or_a_clear_error():
     assert 200 < refused < 400
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("edit", "message"), [(lambda wins: wins[:1], "do not fit"), (lambda wins: -wins, "not finite")]
+)
+def test_an_edit_that_shows_only_with_known_candidates_gets_a_clear_error(edit, message):
+    table = mixed("ranking", 20)
+    document = TabAgent().fit(table).to_document()
+    wins = document["agent"]["model"]["evidence"]["wins"]
+    wins["stored"] = codec.encode(edit(codec.decode(wins["stored"])))
+    with pytest.raises(InputError, match=message):
+        TabAgent.from_document({**document, "sha256": checksum(document["agent"])}).score(table)
+
+
 def test_an_own_estimator_is_not_saved_and_the_old_file_stays(tmp_path):
     (tmp_path / "agent.json").write_text("old")
     with pytest.raises(InputError, match="without pickle"):

@@ -20,7 +20,8 @@ from heldout.heads import stored
 from heldout.heads.card import FeatureCard, resolve_card
 from heldout.heads.head import TabHead
 from heldout.heads.pointwise import Pointwise
-from heldout.heads.slates import RecordSource, Slates, TableSlates, as_string
+from heldout.heads.slates import Slates, TableSlates
+from heldout.heads.sources import RecordSource, as_string
 from heldout.heads.stack import Stack
 from heldout.heads.synth import TabSynth
 
@@ -189,8 +190,7 @@ class TabAgent:
             # Scoring once shows that the parts fit together, and loads the kernels before the first real call.
             blank = dict.fromkeys(feature.name for feature in fitted.card.features)
             candidates = [] if fitted.card.spec.kind == "single" else ["a", "b"]
-            if not np.isfinite(agent.score_one(blank, candidates)).all():
-                raise ValueError("its scores are not finite")
+            agent.score_one(blank, candidates)
         return agent
 
     @property
@@ -202,7 +202,10 @@ class TabAgent:
     def _probabilities(self, slates: Slates) -> np.ndarray:
         scores = self._fitted.model.probabilities(slates)
         low, high = self._fitted.bounds
-        return scores / slates.total(scores) if slates.single else low + (high - low) * scores
+        scores = scores / slates.total(scores) if slates.single else low + (high - low) * scores
+        if not np.isfinite(scores).all():
+            raise InputError("A score is not finite: the head's estimator failed, or its file is damaged.")
+        return scores
 
 
 @functools.cache

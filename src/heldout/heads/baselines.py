@@ -10,7 +10,8 @@ from heldout.crossval.columns import id_codes
 from heldout.crossval.table import DecisionTable
 from heldout.heads.card import FeatureCard, resolve_card
 from heldout.heads.encoder import has_words, split_columns
-from heldout.heads.slates import Slates, Strings, TableSlates, joined
+from heldout.heads.slates import Slates, TableSlates
+from heldout.heads.sources import Strings, joined
 from heldout.heads.text import Vectors, Vocabulary, similarities
 from heldout.heads.tokens import SPACE_SHIFT, WORDS, count_terms
 

@@ -12,7 +12,7 @@ from heldout.base.errors import InputError, unknown
 from heldout.crossval.columns import is_text
 from heldout.crossval.spec import DecisionSpec
 from heldout.crossval.table import DecisionTable
-from heldout.heads.slates import NO_NUMBER, TableSource
+from heldout.heads.sources import NO_NUMBER, TableSource
 
 Family = Literal["schema", "state", "dependency"]
 FeatureType = Literal["text", "num", "cat"]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from heldout.heads.slates import Name, RecordSource, Strings, TableSource
+from heldout.heads.sources import Name, RecordSource, Strings, TableSource
 from heldout.heads.sparse import Rows
 
 _SAMPLE = 5000  # rows that set a column's scale

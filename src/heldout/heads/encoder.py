@@ -13,7 +13,8 @@ from heldout.heads.card import Feature, FeatureCard, determines, names_candidate
 from heldout.heads.columns import Cells, Columns, Levels
 from heldout.heads.crosses import cross
 from heldout.heads.embed import WIDTH, embed
-from heldout.heads.slates import Name, RecordSource, Slates, Strings, TableSlates, TableSource
+from heldout.heads.slates import Slates, TableSlates
+from heldout.heads.sources import Name, RecordSource, Strings, TableSource
 from heldout.heads.sparse import Rows
 from heldout.heads.text import Vectors, Vocabulary, similarities
 from heldout.heads.tokens import GRAMS, STEMS, WORDS

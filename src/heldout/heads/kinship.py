@@ -9,7 +9,7 @@ import numpy as np
 
 from heldout.base.jit import kernel
 from heldout.heads.encoder import Encoded
-from heldout.heads.slates import combinations, each_once, joined
+from heldout.heads.sources import combinations, each_once, joined
 from heldout.heads.sparse import SparseMatrix, side_by_side
 from heldout.heads.text import Vocabulary
 

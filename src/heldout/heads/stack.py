@@ -39,6 +39,14 @@ class Stack:
     trees: Trees | None
     scale: Linear
 
+    def __post_init__(self) -> None:
+        if (
+            not self.evidence.offers.shape
+            == self.evidence.wins.shape
+            == (len(self.encoder.candidates.names) + 1,)
+        ):
+            raise ValueError("its counts do not fit its candidates")
+
     @classmethod
     def fit(
         cls, table: TableSlates, card: FeatureCard, targets: np.ndarray, head: TabHead, seed: int

@@ -14,7 +14,7 @@ from heldout.base.storage import dump_sealed, parse_sealed
 from heldout.heads.card import FeatureCard
 from heldout.heads.head import TabHead
 from heldout.heads.pointwise import Pointwise
-from heldout.heads.slates import as_string
+from heldout.heads.sources import as_string
 from heldout.heads.stack import Stack
 
 FORMAT = "heldout.agent"
@@ -32,6 +32,8 @@ class Fitted:
     model: Stack | Pointwise
 
     def __post_init__(self) -> None:
+        if not 0 <= self.bounds[0] <= self.bounds[1] <= 1:
+            raise ValueError("its scores do not lie between 0 and 1")
         self.class_names = [as_string(name) for name in self.classes]
 
 
@@ -65,7 +67,8 @@ def reading(data: bytes, source: object) -> Iterator[tuple[Fitted, TabHead, int]
     except (ImportError, OSError):  # a missing extra or embedding model
         raise
     except Exception as error:
-        raise InputError(f"{source} is damaged: {error}") from error
+        reason = str(error).partition("\n")[0]  # numba's complaints about an array run to pages
+        raise InputError(f"{source} is damaged: {reason}") from error
 
 
 def _encode_array(array: np.ndarray) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from heldout.base.jit import kernel
-from heldout.heads.slates import Strings, each_once
+from heldout.heads.sources import Strings, each_once
 from heldout.heads.sparse import Rows
 from heldout.heads.tokens import N_SPACES, SPACE_SHIFT, STEMS, WORDS, count_terms, find_slot, table_size
 
@@ -112,7 +112,7 @@ def similarities(
     out = np.zeros((2 * STEMS + 1, len(left_codes)), np.float32)
     table = np.empty(table_size(4 * max(left.offsets[1:] - left.offsets[:-1]).item()), np.int32)
     most_matches = int(np.bincount(slates, (right.offsets[1:] - right.offsets[:-1])[right_codes]).max())
-    scratch = table, np.zeros(len(left.keys), np.float32), np.empty((most_matches, 3), np.int64)
+    scratch = table, np.zeros(len(left.keys), np.float32), np.empty((most_matches, 3), np.int32)
     _compare(*left, left_codes, *right, right_codes, slates, *scratch, out)
     return out
 
