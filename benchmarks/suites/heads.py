@@ -11,6 +11,15 @@ Quality is the mean over tasks, with the paired 95% interval of the difference; 
 1 - metric. Times are CPU seconds, except for all of MetaTool and for one decision, where tabagent runs without
 embeddings, which is faster. Where a row names a subsample, it is a seeded one that keeps tabagent within minutes.
 Memory is the peak of a fresh process.
+
+The two routing tables count in the mean, although they leave a model little to gain. Both libraries end at about
+the best fixed arm, and only the tasks on which that arm fails and another succeeds offer more. The oracle takes
+them all, but it reads each reward, and a reward is one run of an LLM, luck included. The rows "room to gain" count
+those tasks and test whether the request gives them away: a ridge on TF-IDF predicts each arm's lead over the best
+arm out of fold, and switches on the tenth of the tasks where it expects most. With no gain on these two tables,
+the other seven would need 51% less error for a mean of 40%.
+
+The default head was designed with these nine tables in view, among others, mostly on other folds.
 """
 
 import dataclasses
@@ -25,6 +34,10 @@ import pandas as pd
 import tabagent
 import tabagent.auto
 import tabagent.datasets
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.pipeline import make_pipeline
 
 import heldout
 from benchmarks.harness import DATA, Row, best_time, duration, run_process, speed_row
@@ -126,6 +139,60 @@ def quality_rows(named_tables):
     yield Row("Less error, mean of all tables", f"{mean_cut:.0%}", target="40%", met=verdict)
     yield Row("Less error, mean without routing", f"{choices:.0%}")
     yield Row("Time, geometric mean", "", ratio=f"{speedup:.0f}x", target="20x", met=speedup >= 20)
+
+
+def routing_rows():
+    for name, key in (("AgentDojo routing", "agentdojo/routing"), ("RouteLLM GSM8K", "routellm/gsm8k")):
+        table = datasets.load(key)
+        rewards = table.in_order(table.rewards).reshape(len(table.groups), -1)
+        best = rewards.mean(axis=0).argmax()
+        leads = np.delete(rewards, best, axis=1) - rewards[:, [best]]
+        requests, model = (
+            table.df.request.iloc[table.first_rows].tolist(),
+            make_pipeline(TfidfVectorizer(), Ridge()),
+        )
+        folds = KFold(5, shuffle=True, random_state=0)
+        expected = cross_val_predict(model, requests, leads, cv=folds).reshape(leads.shape)
+        switched = np.argsort(-expected.max(axis=1))[: len(leads) // 10]
+        gains = leads[switched, expected[switched].argmax(axis=1)]
+        yield Row(
+            f"{name}: room to gain",
+            f"best arm {rewards[:, best].mean():.3f}, oracle {rewards.max(axis=1).mean():.3f}; "
+            f"another arm wins {(leads > 0).any(axis=1).sum()} of {len(leads):,} tasks; "
+            f"{len(gains)} switches win {(gains > 0).sum()} and lose {(gains < 0).sum()}",
+        )
+
+
+def shopping(n_tasks):
+    """Eight items a task. The chosen one tends to have the wanted colour, and a good price or quality."""
+    rng, task, n = np.random.default_rng(0), np.arange(n_tasks).repeat(8), n_tasks * 8
+    df = pd.DataFrame({"task": task, "item": np.arange(n).astype(str), "price": rng.random(n)})
+    df = df.assign(
+        budget=rng.random(n_tasks)[task],
+        quality=rng.normal(size=n),
+        thrifty=rng.integers(2, size=n_tasks)[task],
+    )
+    df = df.assign(wanted=rng.choice(list("abc"), n_tasks)[task], colour=rng.choice(list("abc"), n))
+    taste = np.where(df.thrifty, 2 - 4 * df.price, 1.5 * df.quality) + rng.gumbel(size=n) / 2
+    appeal = 2 * (df.wanted == df.colour) - 3 * (df.price > df.budget) + taste
+    df["label"] = (appeal == appeal.groupby(task).transform("max")).astype(int)
+    return DecisionTable(df, DecisionSpec("ranking", "task", "label", "item"))
+
+
+def numeric_rows():
+    """A table without text, which is where tabagent is quickest. It is in neither mean."""
+    table, name = shopping(1000), "Generated, 1,000 slates of numbers and categories"
+    folds, (peer, peer_table) = heldout.assign_folds(table.groups), peer_agent(table, thread_count=1)
+    # No item recurs, so tabagent's candidate prior would copy the label, which it refuses.
+    card = tabagent.auto.infer_card(peer_table.df, peer_table.spec, table.feature_columns, add_prior=False)
+    peer = tabagent.TabAgent(card, head=peer.head)
+    theirs, peer_seconds = cpu_time(lambda: tabagent.cross_validate(peer, peer_table, folds=folds, seeds=[0]))
+    ours, seconds = cpu_time(lambda: cross_validate(TabAgent(), table, folds=folds, seeds=[0]))
+    theirs = heldout.CVResult(table, theirs.oof.reset_index(drop=True), folds)
+    gap, interval = difference(ours, theirs, "p@r")
+    figures = f"{ours.ci('p@r').estimate:.3f}", f"tabagent {theirs.ci('p@r').estimate:.3f}"
+    yield Row(f"{name}: p@r", *figures, interval, "not worse", gap.high >= 0)
+    yield speed_row(f"{name}: time", seconds, {"tabagent": peer_seconds}, 10)
 
 
 def example_rows():
@@ -262,10 +329,16 @@ def embedding_rows():
 
 def rows():
     os.environ["HELDOUT_DATA"] = str(DATA)
-    for table in few_intents(77, 20), decision_table(DATA / "logs" / "tau1_airline"):  # compiles the kernels
+    for table in (
+        few_intents(77, 20),
+        decision_table(DATA / "logs" / "tau1_airline"),
+        shopping(300),
+    ):  # compiles
         TabAgent().fit(table).score(table)
     yield from example_rows()
     yield from quality_rows(tables())
+    yield from routing_rows()
+    yield from numeric_rows()
     yield from latency_rows()
     yield from scaling_rows()
     yield from awkward_rows()

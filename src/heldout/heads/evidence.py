@@ -134,9 +134,11 @@ class Evidence:
         def of_entries(
             tables: list[np.ndarray], ranks: np.ndarray, start: int, count: int
         ) -> list[np.ndarray]:
+            if not count:
+                return []
             known = (ranks >= 0) & (ranks < count)
             columns = (start + ranks) * known
-            return [table[contexts, :, columns].T * known for table in tables if count]
+            return [table[contexts, :, columns].T * known for table in tables]
 
         contrasts, start = [], 1
         for ranks, count in zip([encoded.candidates, *encoded.cells.ranks], self.n_targets, strict=False):

@@ -23,7 +23,7 @@ _BIAS = 0.3  # the squared value of the constant feature, likewise
 _EPOCHS = 5
 _PROBLEMS_AT_ONCE = 128
 _LARGEST_EXPANDED = 4_000_000
-_SLOW_STEPS = 100_000
+_SLOW_STEPS = 50_000
 _FEW_TARGETS = 32
 
 
@@ -141,7 +141,9 @@ def _solve_dual(rows: Any, targets: np.ndarray, folds: np.ndarray, scale: float)
     spread = np.diff(by_term.indptr).astype(float)
     size, steps_as_dual = np.count_nonzero(spread) * dual.shape[1], spread @ spread / len(targets)
     if size < rows.nnz + dual.size or (size < _LARGEST_EXPANDED and steps_as_dual > _SLOW_STEPS):
-        return Ridge(SparseMatrix.of(by_term @ dual), None, bias), predictions[folds >= 0]
+        return Ridge(
+            SparseMatrix.of_full_rows(by_term[spread > 0] @ dual, spread > 0), None, bias
+        ), predictions[folds >= 0]
     return Ridge(SparseMatrix.of(by_term), dual, bias), predictions[folds >= 0]
 
 

@@ -29,7 +29,7 @@ class Rows(NamedTuple):
     def between(self, start: int, stop: int) -> "Rows":
         """A range of the columns."""
         (kept,) = ((self.columns >= start) & (self.columns < stop)).nonzero()
-        columns = self.columns[kept] - np.int32(start)
+        columns = self.columns[kept] - start
         return Rows(self.codes, kept.searchsorted(self.offsets), columns, self.values[kept], stop - start)
 
 
@@ -75,6 +75,13 @@ class SparseMatrix:
             matrix.data.astype(np.float32),
         )
         return cls(*parts, int(matrix.shape[1]))
+
+    @classmethod
+    def of_full_rows(cls, rows: np.ndarray, present: np.ndarray) -> "SparseMatrix":
+        """The matrix that has `rows` where `present` is true, and nothing elsewhere."""
+        n, width = rows.shape
+        columns = np.tile(np.arange(width, dtype=np.int32), n)
+        return cls(np.append(0, present.cumsum() * width), columns, rows.astype(np.float32).ravel(), width)
 
     def multiply(self, blocks: Sequence[Rows]) -> np.ndarray:
         """The blocks, side by side, times this matrix."""

@@ -110,8 +110,8 @@ def similarities(
     in `left`; and the cosine of stems, in which a stem counts for less the more of the slate holds it.
     """
     out = np.zeros((2 * STEMS + 1, len(left_codes)), np.float32)
-    table = np.empty(table_size(4 * max(left.offsets[1:] - left.offsets[:-1]).item()), np.int32)
-    most_matches = int(np.bincount(slates, (right.offsets[1:] - right.offsets[:-1])[right_codes]).max())
+    most_terms, most_matches = _room(left.offsets, right.offsets, right_codes, slates)
+    table = np.empty(table_size(4 * most_terms), np.int32)
     scratch = table, np.zeros(len(left.keys), np.float32), np.empty((most_matches, 3), np.int32)
     _compare(*left, left_codes, *right, right_codes, slates, *scratch, out)
     return out
@@ -140,6 +140,18 @@ def _normalize(offsets: np.ndarray, keys: np.ndarray, weights: np.ndarray, squar
             squares[space] = 1 / np.sqrt(squares[space])
         for term in range(offsets[text], offsets[text + 1]):
             weights[term] *= squares[keys[term] >> SPACE_SHIFT]
+
+
+@kernel
+def _room(left: np.ndarray, right: np.ndarray, codes: np.ndarray, slates: np.ndarray) -> tuple[int, int]:
+    """From offsets, the most terms in a left text and in a slate of right ones."""
+    in_text = in_slate = total = 0
+    for text in range(len(left) - 1):
+        in_text = max(in_text, left[text + 1] - left[text])
+    for pair in range(len(codes)):
+        total = total * (slates[pair] == slates[pair - 1]) + right[codes[pair] + 1] - right[codes[pair]]
+        in_slate = max(in_slate, total)
+    return in_text, in_slate
 
 
 @kernel
