@@ -1,4 +1,5 @@
 import pickle
+import time
 
 import numpy as np
 import pandas as pd
@@ -7,7 +8,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.svm import LinearSVC
 
-from heldout import DecisionSpec, DecisionTable, FeatureCard, InputError, TabAgent, TabHead
+from heldout import BM25, DecisionSpec, DecisionTable, FeatureCard, InputError, TabAgent, TabHead
 from heldout.heads import embed
 from tests.heads.tables import METRIC, as_call, halves, mixed, quality, unseen
 
@@ -74,6 +75,26 @@ def test_the_way_cells_are_stored_does_not_matter():
     assert np.array_equal(agent.score(stored), agent.score(new))
 
 
+def test_times_and_durations_count_the_same_in_any_type_and_time_zone(monkeypatch, request):
+    request.addfinalizer(time.tzset)
+    table = mixed("single", 40)
+    wait = pd.to_timedelta((table.df.label == "tool0") * 60 + np.arange(80) % 7, "min")
+    table = table.with_df(table.df.assign(wait=wait, at=pd.Timestamp("2024-05-01") + wait))
+    agent = TabAgent(FeatureCard.of(table.spec, num=["wait", "at"])).fit(table)
+    (wait, at), expected = table.df.loc[0, ["wait", "at"]], agent.predict_proba(table)[0]
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "JST-9")
+        time.tzset()
+        for cells in (wait.to_numpy(), at.to_numpy()), (wait.to_pytimedelta(), at.to_pydatetime()):
+            assert np.array_equal(agent.score_one({"wait": cells[0], "at": cells[1]}), expected)
+
+
+def test_new_rows_of_classes_need_no_task_column():
+    table = mixed("single", 20)
+    agent = TabAgent().fit(table)
+    assert np.array_equal(agent.predict_proba(table.df[table.feature_columns]), agent.predict_proba(table))
+
+
 def test_a_clue_deep_inside_a_long_text():
     table = mixed("single", 40, steps=1)
     padding = " lorem ipsum dolor" * 2000
@@ -133,6 +154,7 @@ def test_errors_name_the_cause():
         "Candidate 0 has no 'tool'": lambda: agent.score_one(context, [{"about": "x"}]),
         "at least one": lambda: agent.score_one(context, []),
         "is for 'single' decisions, but": lambda: TabAgent(head=TabHead("single")).fit(table),
+        "BM25 is not fitted": lambda: BM25().score(table),
         "no labels": lambda: TabAgent().fit(table.drop_labels()),
         "Did you mean 'ranking'": lambda: TabHead("rankng"),
         "Unknown preset": lambda: TabHead("ranking", "best"),

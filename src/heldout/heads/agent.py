@@ -120,6 +120,9 @@ class TabAgent:
         """One probability for each row; for ``single``, one for each row and each of `classes`."""
         spec = self.fitted_card.spec
         if not isinstance(table, DecisionTable):
+            if spec.kind == "single" and isinstance(table, pd.DataFrame):  # each row stands alone
+                table = table.copy(deep=False)
+                table[list({spec.group, *spec.decision_cols})] = 0
             table = DecisionTable(table, spec, has_labels=False)
         if (table.spec.kind == "single") != (spec.kind == "single"):
             raise InputError(f"The head was fitted on {spec.kind!r} decisions, not {table.spec.kind!r} ones.")

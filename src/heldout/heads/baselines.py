@@ -45,6 +45,8 @@ class BM25:
         return self
 
     def score(self, table: DecisionTable) -> np.ndarray:
+        if not hasattr(self, "_vocabulary"):
+            raise InputError("This BM25 is not fitted yet. Call fit(table) first.")
         slates = TableSlates(table.current(), self._classes)
         scores = np.concatenate([self._score(batch) for batch in slates.batches()])
         if slates.single:

@@ -20,7 +20,7 @@ _BAGS = 3
 _LEAST_OFFERS = 15  # for a candidate to get leaves of its own
 _CLEAR_GAIN = 2.0  # in held-out log-likelihood
 _LEAST_PROGRESS = 0.001  # of the held-out loss
-_SAMPLE_FACTOR = 25  # times the square root of the number of entries
+_SAMPLE_FACTOR = 20  # times the square root of the number of entries
 _ONE_BAG_FROM = 30_000  # entries
 
 

@@ -150,7 +150,8 @@ def _infer_type(table: DecisionTable, name: str, declared: bool = False) -> Feat
 
     may_be_id = not declared and shared[present].sum() <= 0.1 * len(distinct)
     if numbers.notna().all() and len(distinct):
-        counter = len(distinct) >= 8 and np.ptp(numbers) <= 2 * len(distinct) and not (numbers % 1).any()
+        whole = np.isfinite(numbers).all() and not (numbers % 1).any()
+        counter = whole and len(distinct) >= 8 and np.ptp(numbers) <= 2 * len(distinct)
         return None if may_be_id and (named_id or counter) else "cat" if named_id else "num"
     if not len(distinct):
         return "cat"

@@ -1,5 +1,6 @@
 """Numeric and categorical columns, scaled and numbered as the training rows suggest."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -38,7 +39,7 @@ class Levels:
     def ranks(self, strings: Strings) -> np.ndarray:
         """The rank of each row's value, or -1 for an unseen one."""
         codes, values = strings
-        return np.array([self._ranks.get(value, -1) for value in values])[codes]
+        return np.fromiter(map(self._ranks.get, values, itertools.repeat(-1)), int, len(values))[codes]
 
 
 class Cells(NamedTuple):

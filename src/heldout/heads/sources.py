@@ -1,5 +1,8 @@
 """Cells as strings and numbers, read alike from a frame and from dicts."""
 
+import contextlib
+import datetime
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +14,7 @@ from heldout.base.errors import InputError
 Name = Any  # of a column: pandas allows numbers too
 Strings = tuple[np.ndarray, list[str]]  # a code for each row, and the string of each code
 NO_NUMBER = frozenset(["", "-", "?", "na", "n/a", "nan", "none", "null"])
+_PLAIN_NUMBERS = frozenset([bool, int, float, np.float64, np.int64, type(None)])
 
 
 def as_string(value: Any) -> str:
@@ -48,6 +52,10 @@ def joined(columns: Sequence[Strings]) -> Strings:
 
 
 def _as_number(value: Any, name: str) -> float:
+    if isinstance(value, datetime.datetime | np.datetime64):  # as pandas counts: in UTC if it has no zone
+        return np.nan if pd.isna(value) else pd.Timestamp(value).timestamp()
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        return pd.Timedelta(value).total_seconds()
     try:
         return float(value)
     except OverflowError:
@@ -55,8 +63,6 @@ def _as_number(value: Any, name: str) -> float:
     except (TypeError, ValueError):
         if as_string(value).strip().lower() in NO_NUMBER:
             return np.nan
-        if hasattr(value, "timestamp") or hasattr(value, "total_seconds"):
-            return value.timestamp() if hasattr(value, "timestamp") else value.total_seconds()
         raise InputError(
             f"The numeric feature {name!r} holds {value!r}, which is not a number. "
             "Make that cell empty, or declare the column as 'cat' or 'text' in a FeatureCard."
@@ -137,13 +143,11 @@ class RecordSource:
 
     def numbers(self, names: Sequence[str], rows: np.ndarray) -> np.ndarray:
         cells = [self._cells(name, rows) for name in names]
-        try:
-            numbers = np.array(cells, float)
-        except (TypeError, ValueError, OverflowError):
-            numbers = np.array(
-                [[_as_number(cell, name) for cell in row] for name, row in zip(names, cells, strict=True)]
-            )
-        return numbers.reshape(len(names), len(rows))
+        if _PLAIN_NUMBERS.issuperset(map(type, itertools.chain(*cells))):
+            with contextlib.suppress(OverflowError):
+                return np.array(cells, float).reshape(len(names), len(rows))
+        numbers = [[_as_number(cell, name) for cell in row] for name, row in zip(names, cells, strict=True)]
+        return np.array(numbers)
 
     def changes(self, strings: Iterable[str], numbers: Iterable[str], rows: np.ndarray) -> np.ndarray:
         changed = np.zeros(len(rows) - 1, bool)
