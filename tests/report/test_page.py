@@ -42,7 +42,7 @@ class Size:
 def table(kind="ranking"):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(
-        [(f"{HOSTILE}{t}", f"tool{c}", int(c == t % 6)) for t in range(40) for c in range(6)]
+        [(f"{t}{HOSTILE}", f"tool{c}", int(c == t % 6)) for t in range(40) for c in range(6)]
     )
     frame.columns = ["task", "tool", "label"]
     frame["signal"] = frame["label"] + rng.normal(0, 0.6, len(frame))
@@ -145,8 +145,8 @@ def test_the_oracle_is_a_bound_and_no_rival(tmp_path):
 
 
 def test_worst_tasks_are_shown_with_their_own_requests_and_ties(tmp_path):
-    frame = table().df.assign(request=lambda df: "About " + df["task"].str.removeprefix(HOSTILE) + ".")
-    frame["task"] = "T" + frame["task"].str.removeprefix(HOSTILE)
+    frame = table().df.assign(request=lambda df: "About " + df["task"].str.removesuffix(HOSTILE) + ".")
+    frame["task"] = "T" + frame["task"].str.removesuffix(HOSTILE)
     frame["signal"] = -frame["label"]
     result = heldout.cross_validate(ByColumn(), DecisionTable(frame, table().spec), seeds=[0])
     text = render(result, tmp_path).text

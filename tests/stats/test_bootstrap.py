@@ -19,7 +19,7 @@ def test_percentile_equals_the_obvious_bootstrap(size, resamples):
 
 def test_bca_agrees_with_scipy():
     values = np.random.default_rng(0).lognormal(size=40)
-    expected = stats.bootstrap((values,), np.mean, n_resamples=40_000, rng=0).confidence_interval
+    expected = stats.bootstrap((values,), np.mean, n_resamples=40_000, random_state=0).confidence_interval
     found = bootstrap_ci(values, method="BCa", n_resamples=40_000)
     assert (found.low, found.high) == pytest.approx(expected, rel=0.01)
     assert found.high > bootstrap_ci(values, n_resamples=40_000).high * 1.02
