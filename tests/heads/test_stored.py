@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from heldout import InputError, TabAgent, TabHead
 from heldout.base import codec
 from heldout.base.storage import checksum
+from heldout.heads.stored import VERSION
 from tests.heads.tables import METRIC, halves, mixed
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "agent-v1.json"
@@ -29,9 +30,11 @@ def test_a_loaded_agent_gives_the_same_scores(kind, preset, tmp_path):
         assert (loaded.classes, loaded.head, loaded.card) == (agent.classes, agent.head, agent.fitted_card)
 
 
-def test_version_1_opens_and_scores_as_it_did():
-    call = json.loads(FIXTURE.with_suffix(".call.json").read_text())
-    scores = TabAgent.load(FIXTURE).score_one(call["context"], call["candidates"])
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_each_version_opens_and_scores_as_it_did(version):
+    path = FIXTURE.with_name(f"agent-v{version}.json")
+    call = json.loads(path.with_suffix(".call.json").read_text())
+    scores = TabAgent.load(path).score_one(call["context"], call["candidates"])
     assert scores == pytest.approx(call["scores"], rel=1e-3)
 
 

@@ -23,6 +23,7 @@ NARROW = 48  # up to so many own numbers, and so many own levels, enter the line
 _MOST_PAIRED = 4
 _MOST_CROSSED = 4
 _LONG_CONTEXT = 500  # mean characters, over all its texts
+_Side = tuple[Vectors, np.ndarray]  # distinct texts, and each entry's code among them
 
 
 class Context(NamedTuple):
@@ -175,7 +176,7 @@ class Encoder:
         left = [(v, codes[contexts]) for v, (codes, _) in zip(context.vectors, context.strings, strict=True)]
         right = [(self.vocabulary.recurring_vectors(texts), codes) for codes, texts in own if left]
         within = itertools.combinations(left[:_MOST_PAIRED] if self.paired_contexts else [], 2)
-        pairs = [*itertools.product(left, right), *within]
+        pairs: list[tuple[_Side, _Side]] = [*itertools.product(left, right), *within]
         by_pair = [similarities(*one, *other, contexts) for one, other in pairs]
         found = [rows[:-1] for rows in by_pair]
         for (codes, texts), (own_codes, own_texts) in itertools.product(

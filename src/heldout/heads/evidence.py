@@ -88,11 +88,8 @@ class Evidence:
         if not sample.context.views:
             return [], None
         self.n_targets = [data.count_targets(ranks, len(keys)) for ranks in keys]
-        count, whole, policy = (
-            self.n_targets[0],
-            (data.folds >= 0).all(),
-            data.table.table.spec.kind == "policy",
-        )
+        count, whole = self.n_targets[0], (data.folds >= 0).all()
+        policy = data.table.table.spec.kind == "policy"
         context = sample.context if whole else encoder.context(data.table.source, data.table.first_rows)
         leads, of_cues = data.leads(keys, self.n_targets), None
         targets = [leads] * len(context.views)
@@ -100,9 +97,8 @@ class Evidence:
             if sample.strings:
                 self.kinship = Kinship.fit(encoder.vocabulary, sample, count)
             if not (policy or encoder.long_context):
-                self.cues, of_cues = Cues.fit(
-                    _stems(encoder, context), data.chosen(keys[0], count), data.folds
-                )
+                chosen = data.chosen(keys[0], count)
+                self.cues, of_cues = Cues.fit(_stems(encoder, context), chosen, data.folds)
                 # Surprises double the targets, which only the exact solver does cheaply.
                 if sample.strings and whole and len(leads) <= EXACT_ROWS:
                     targets[0] = np.hstack([leads, data.surprises(sample, count)])
@@ -130,30 +126,32 @@ class Evidence:
         (offers, wins, of_context, of_own, of_cues), contexts = found, encoded.contexts
         imagined = 1 / min(self.rate, 1 - self.rate)  # average offers, enough to see the rarer outcome once
         odds = (wins + imagined * self.rate) / (offers - wins + imagined * (1 - self.rate))
-
-        def of_entries(
-            tables: list[np.ndarray], ranks: np.ndarray, start: int, count: int
-        ) -> list[np.ndarray]:
-            if not count:
-                return []
-            known = (ranks >= 0) & (ranks < count)
-            columns = (start + ranks) * known
-            return [table[contexts, :, columns].T * known for table in tables]
-
         contrasts, start = [], 1
         for ranks, count in zip([encoded.candidates, *encoded.cells.ranks], self.n_targets, strict=False):
-            contrasts += of_entries(of_context, ranks, start, count)
+            contrasts += _of_entries(
+                [table[:, :, start : start + count] for table in of_context], contexts, ranks
+            )
             start += count
         contrasts += [table[:, :, 0].T for table in of_own]
         if self.kinship is not None:
             contrasts.append(self.kinship.borrow(encoder.vocabulary, encoded, of_context[0][:, 0, 1:]))
         if of_cues is not None:
-            surprises = of_context[0][:, :1, start:]
-            for table in (of_cues, surprises):
-                contrasts += of_entries([table], encoded.candidates, 0, table.shape[2])
+            contrasts += _of_entries([of_cues], contexts, encoded.candidates)
+            contrasts += _of_entries(
+                [of_context[0][:, :1, start:]], contexts, encoded.candidates
+            )  # surprises
         levels = [table[contexts, :, 0].T for table in of_context]
         parts = [np.log(odds)], [wins < 1e-9, offers == 0], contrasts, levels
         return Signals(*(as_features(part, len(wins)) for part in parts))
+
+
+def _of_entries(tables: list[np.ndarray], contexts: np.ndarray, ranks: np.ndarray) -> list[np.ndarray]:
+    """From tables indexed by context, feature and rank, each entry's features; 0 if its rank has none."""
+    if not (count := tables[0].shape[2]):
+        return []
+    known = (ranks >= 0) & (ranks < count)
+    columns = ranks * known
+    return [table[contexts, :, columns].T * known for table in tables]
 
 
 def _stems(encoder: Encoder, context: Context) -> list[Rows]:
