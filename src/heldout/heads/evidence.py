@@ -14,6 +14,7 @@ from heldout.heads.targets import Labelled
 from heldout.heads.tokens import STEMS
 
 _OWN_FOLDS = 3
+_MOST_SURPRISES = 200_000  # decisions times candidates
 
 
 class Signals(NamedTuple):
@@ -99,8 +100,9 @@ class Evidence:
             if not (policy or encoder.long_context):
                 chosen = data.chosen(keys[0], count)
                 self.cues, of_cues = Cues.fit(_stems(encoder, context), chosen, data.folds)
-                # Surprises double the targets, which only the exact solver does cheaply.
-                if sample.strings and whole and len(leads) <= EXACT_ROWS:
+                # Surprises double the targets, and with them the work of fitting and of scoring.
+                cheap = len(leads) <= EXACT_ROWS and len(leads) * count <= _MOST_SURPRISES
+                if sample.strings and whole and cheap:
                     targets[0] = np.hstack([leads, data.surprises(sample, count)])
         of_context = []
         for view, goals in zip(context.views, targets, strict=True):
