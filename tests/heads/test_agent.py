@@ -130,6 +130,17 @@ def test_a_context_column_that_varies_within_a_new_decision_is_read_row_by_row()
     assert not np.array_equal(agent.score_one({}, records), agent.score(df.assign(request="")))
 
 
+@pytest.mark.parametrize("container", [np.array, list])
+def test_whole_columns_score_like_the_same_cells_in_each_candidate(container):
+    table = mixed("ranking", 20)
+    agent, (_, (context, candidates)) = TabAgent().fit(table), as_call(table, 0)
+    columns = {name: container([own[name] for own in candidates]) for name in candidates[0] if name != "tool"}
+    ids, expected = [own["tool"] for own in candidates], agent.score_one(context, candidates)
+    assert np.array_equal(agent.score_one(context, ids, columns=columns), expected)
+    with pytest.raises(InputError, match="one value for each of the"):
+        agent.score_one(context, ids[1:], columns=columns)
+
+
 def test_a_fitted_agent_pickles_and_clones_unfitted():
     table = mixed("ranking", 20)
     agent = TabAgent().fit(table)

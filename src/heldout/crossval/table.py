@@ -88,7 +88,8 @@ class DecisionTable:
             return self.with_df(self.df)
         table = self._derive(_checked_frame(self.df, self.spec, self.has_labels).reset_index(drop=True))
         table.given_index = table.df.index
-        table._check_outcomes()
+        if table.has_labels:
+            table._check_outcomes()
         return table
 
     def copy(self) -> "DecisionTable":

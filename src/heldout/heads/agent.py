@@ -68,7 +68,7 @@ class TabAgent:
         """Learn from labelled decisions."""
         if not isinstance(table, DecisionTable):
             raise TypeError(f"table must be a DecisionTable(df, spec), not {type(table).__name__}.")
-        table = table.with_df(table.df)  # its cells may have been edited since it was checked
+        table = table.checked_copy()  # its cells may have been edited since it was checked
         if table.spec.kind == "single":  # the rows of a task have no order of their own
             table = table.take(canonical_order(table))
         head = self.head or TabHead(table.spec.kind)
@@ -133,13 +133,20 @@ class TabAgent:
         out[slates.table.order] = scores
         return out
 
-    def score_one(self, context: Mapping[str, Any], candidates: Sequence[Any] = ()) -> np.ndarray:
+    def score_one(
+        self,
+        context: Mapping[str, Any],
+        candidates: Sequence[Any] = (),
+        *,
+        columns: Mapping[str, Any] | None = None,
+    ) -> np.ndarray:
         """Score one decision without building a table. The numbers are those of `predict_proba`.
 
         Args:
             context: The values that all candidates share, by column. None is a missing value.
             candidates: For each, a dict of its columns, the candidate column included, or just its id.
                 Leave it out for ``single``.
+            columns: Further columns, each with one value for each candidate. Arrays are read fastest.
 
         Returns:
             A probability for each candidate in the order given, or for each of `classes`.
@@ -148,7 +155,7 @@ class TabAgent:
             raise TypeError(f"context must be a dict from column to value, not {type(context).__name__}.")
         column = self._fitted.card.spec.candidate
         if column is None:
-            if len(candidates):
+            if len(candidates) or columns:
                 raise InputError("A 'single' head chooses among its classes, so it takes no candidates.")
             names = self._fitted.class_names
             rows, codes = np.zeros(len(names), int), np.arange(len(names))
@@ -158,7 +165,9 @@ class TabAgent:
         records, names = _candidate_records(candidates, column)
         # In a table's order, sums round as they do for a table.
         rows = np.array(sorted(range(len(names)), key=names.__getitem__))
-        slates = Slates(RecordSource(context, records), rows, np.array([0, len(rows)]), (rows, names))
+        slates = Slates(
+            RecordSource(context, records, columns), rows, np.array([0, len(rows)]), (rows, names)
+        )
         out = np.empty(len(rows))
         out[rows] = self._probabilities(slates)
         return out

@@ -129,12 +129,26 @@ class TableSource:
 
 
 class RecordSource:
-    """The cells of one decision: a dict for each candidate, over a dict that they share."""
+    """The cells of one decision: whole `columns`, over a dict for each candidate, over a dict that they share."""
 
-    def __init__(self, context: Mapping[str, Any], records: Sequence[Mapping[str, Any]]) -> None:
+    def __init__(
+        self,
+        context: Mapping[str, Any],
+        records: Sequence[Mapping[str, Any]],
+        columns: Mapping[str, Any] | None = None,
+    ) -> None:
         self._context = context
         self._records = records
-        self._own = set().union(*records)
+        self._columns = {
+            name: values if isinstance(values, np.ndarray) else np.fromiter(values, object)
+            for name, values in (columns or {}).items()
+        }
+        for name, values in self._columns.items():
+            if values.shape != (len(records),):
+                raise InputError(
+                    f"Column {name!r} needs one value for each of the {len(records)} candidates."
+                )
+        self._own = set(self._columns).union(*records)
 
     def strings(self, name: str, rows: np.ndarray) -> Strings:
         codes: dict[str, int] = {}
@@ -142,6 +156,9 @@ class RecordSource:
         return np.array(cells), list(codes)
 
     def numbers(self, names: Sequence[str], rows: np.ndarray) -> np.ndarray:
+        arrays = [self._columns[name] for name in names if name in self._columns]
+        if names and len(arrays) == len(names) and all(array.dtype.kind in "biuf" for array in arrays):
+            return np.array(arrays, float).take(rows, axis=1)
         cells = [self._cells(name, rows) for name in names]
         if _PLAIN_NUMBERS.issuperset(map(type, itertools.chain(*cells))):
             with contextlib.suppress(OverflowError):
@@ -156,6 +173,8 @@ class RecordSource:
         return changed
 
     def _cells(self, name: str, rows: np.ndarray) -> list[Any]:
+        if name in self._columns:
+            return list(self._columns[name][rows])
         shared = self._context.get(name)
         if name in self._own:
             return [self._records[row].get(name, shared) for row in rows.tolist()]

@@ -132,15 +132,11 @@ class OnboardedHead:
         )
 
     def _scores(self, prefix: Prefix, slate: Candidates) -> np.ndarray:
-        records = [
-            dict(zip(CANDIDATE_NUMBERS, row, strict=True), candidate=tool.name, description=description(tool))
-            for tool, row in zip(slate.tools, prefix.candidate_numbers(slate).tolist(), strict=True)
-        ]
+        records = [{"candidate": tool.name, "description": description(tool)} for tool in slate.tools]
+        columns: dict[str, Any] = dict(zip(CANDIDATE_NUMBERS, prefix.candidate_numbers(slate).T, strict=True))
         for feature in self.report.discovery.kept:
-            values = extract_or_missing(feature, self._sandbox, prefix.view(), slate.tools)
-            for record, value in zip(records, values, strict=True):
-                record[feature.column] = value
-        return self.agent.score_one(prefix.context(), records)
+            columns[feature.column] = extract_or_missing(feature, self._sandbox, prefix.view(), slate.tools)
+        return self.agent.score_one(prefix.context(), records, columns=columns)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the head, its extractors and its report to one JSON file, whole or not at all."""
