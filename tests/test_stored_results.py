@@ -11,7 +11,9 @@ from heldout import MostPopular, TabAgent, cross_validate, load_result
 FIXTURES = Path(__file__).parent / "fixtures"
 
 
-@pytest.mark.parametrize("name", ["cv-result-v1", "leaderboard-v1", "audit-v1", "replay-v1"])
+@pytest.mark.parametrize(
+    "name", ["cv-result-v1", "leaderboard-v1", "audit-v1", "replay-v1", "replay-v2", "comparison-v2"]
+)
 def test_a_stored_result_opens(name):
     path = FIXTURES / f"{name}.json"
     saved = [row["value"] for row in json.loads(path.read_text())["summary"]]

@@ -204,6 +204,11 @@ def test_the_first_format_opens_and_a_newer_one_is_named(tmp_path):
         load(tmp_path / "new.json")
 
 
+def test_the_second_format_opens_and_decides_as_it_did():
+    choice = load(FIXTURE.with_name("head-v2.json")).decide(REFUND, k=1)
+    assert (choice.candidates, choice.scores) == (["escalate"], [pytest.approx(0.90790, rel=1e-3)])
+
+
 def test_a_head_of_the_first_format_reads_passwords_as_it_learned_them(head, tmp_path):
     def scores(head, password):
         return head.decide(f"I want my money back? password={password}").scores
