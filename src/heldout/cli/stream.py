@@ -106,12 +106,12 @@ def stream(
             **given(per="day" if per_day else None, vus_window=vus_window, nab_profile=nab_profile),
         )
         try:
-            result = compare(detectors)
+            result = compare(detectors=detectors)
         except OtherRunError:  # the run in the folder may have begun when the default was auto alone
             if detector or len(detectors) == 1:
                 raise
             del detectors["auto_series"]
-            result = compare(detectors)
+            result = compare(detectors=detectors)
     remarks = [f"Features: {listed(streams[files[0]].names)}."] if len(streams) == 1 else []
     if not (detector or shuffle or "auto_series" in detectors):
         remarks.append("If the rows form a time series, also try --detector auto_series.")

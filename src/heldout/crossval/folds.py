@@ -54,7 +54,7 @@ def resolve_folds(
             f"folds must map each group to its fold; for a number of folds use n_splits={folds!r}."
         )
     groups = table.groups.tolist()
-    pinned = list(map(folds.get, groups))
+    pinned: list[Any] = list(map(folds.get, groups))
     if any(fold is None for fold in pinned):
         by_text = {str(group): fold for group, fold in folds.items()}  # JSON keys are always text
         pinned = [folds.get(group, by_text.get(str(group))) for group in groups]
