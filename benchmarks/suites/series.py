@@ -43,6 +43,10 @@ def nab(series, detector=auto_series, threshold=None):
     return heldout.nab_score([y for _, y in series], [detector(X) for X, _ in series], threshold=threshold)
 
 
+def at_both(series):
+    return "; ".join(f"{nab(series, threshold=threshold):.1f}" for threshold in (0.5, 0.6))
+
+
 def disturbed(X, y, rng):
     kept = (np.arange(len(y)) >= rng.integers(0.08 * len(y))) & (rng.random(len(y)) > 0.01)
     noise = 0.1 * np.median(np.abs(np.diff(X, axis=0))) * rng.normal(size=X.shape)
@@ -57,10 +61,10 @@ def nab_rows(series):
     yield Row("`auto_series`, NAB", f"{mine:.1f}", "Numenta HTM 70.7, quoted", "", "above", mine > 70.7)
     what = "`auto_series`, NAB, against the best"
     yield Row(what, f"{mine:.1f}", f"ARTime {best:.1f}", "", "above", mine > best)
-    yield Row("`auto_series`, NAB, at its own threshold of 0.5", f"{nab(pairs, threshold=0.5):.1f}")
-    found = [nab([disturbed(X, y, rng) for X, y in pairs], threshold=0.5) for _ in range(10)]
+    yield Row("`auto_series`, NAB, at its thresholds of 0.5; 0.6", at_both(pairs))
+    found = [nab([disturbed(X, y, rng) for X, y in pairs], threshold=0.6) for _ in range(10)]
     yield Row(
-        "`auto_series`, NAB, 10 disturbed copies at 0.5: mean (range)",
+        "`auto_series`, NAB, 10 disturbed copies at 0.6: mean (range)",
         f"{np.mean(found):.1f} ({min(found):.1f} to {max(found):.1f})",
     )
 
@@ -73,8 +77,8 @@ def held_out_rows(servers):
         labels = windows(len(y) - start, np.flatnonzero(np.diff(y[start:] > 0, prepend=0) > 0))
         metrics += [(column[:, None], labels) for column in X[start:].T]
     for what, series in groups.items():
-        mine, plain = nab(series, threshold=0.5), nab(series, new_extremes, 0.5)
-        yield Row(f"`auto_series`, held out, at 0.5: {what}", f"{mine:.1f}", f"new extremes {plain:.1f}")
+        plain = f"new extremes {nab(series, new_extremes, 0.5):.1f}"
+        yield Row(f"`auto_series`, held out, at 0.5; 0.6: {what}", at_both(series), plain)
 
 
 def server_rows(servers):

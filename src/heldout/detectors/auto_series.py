@@ -7,7 +7,7 @@ from heldout.detectors.core.base import Detector
 from heldout.detectors.core.events import Names
 from heldout.detectors.core.rng import resolve_seed
 from heldout.detectors.core.state import State
-from heldout.detectors.series.novelty import BLOCK, BLOCKS, learn, new_novelty, novelty, rarity
+from heldout.detectors.series.novelty import BLOCK, BLOCKS, excess, learn, new_novelty, novelty, rarity
 
 WARMUP = 4 * BLOCK
 # An alarm needs a surprise above a bar. Each alarm raises the bar by a share, which fades.
@@ -15,7 +15,11 @@ BAR, HABIT, HABIT_MEMORY = 0.9, 0.15, BLOCK * BLOCKS
 # It must also beat an echo, so that one incident seldom alarms twice. The echo starts at WORSENING times the
 # alarm's surprise and fades, but while the incident lasts it stays a little above the surprise.
 WORSENING, ECHO, ECHO_MEMORY = 2.0, 1.2, 64
-RARITY = 1 / 3  # the weight of a far but familiar value, which ranks an event and never raises an alarm
+# What is not new still alarms, mildly, if it lies this far beyond the rare peaks and follows a calm block.
+FAR = 1.6
+KNOWS_RARE = 10 * BLOCK  # a peak is rare if one block in ten reaches it
+RARITY = 1 / 3  # the weight of a far but familiar value in ranking the events that raise no alarm
+MILD, NEW = 0.5, 0.6  # the scores at which the two kinds of alarm start
 
 
 @kernel
@@ -32,23 +36,36 @@ def _surprise(state: State, x: np.ndarray) -> float:
 
 
 @kernel
+def _excess(state: State, x: np.ndarray) -> float:
+    total = 0.0
+    for feature in range(len(x)):
+        total += excess(state.memory, feature, x[feature]) ** 4
+    return (total / len(x)) ** 0.25
+
+
+@kernel
 def _score(state: State, x: np.ndarray) -> float:
     if state.memory.seen < 2 * BLOCK:
         return 0.0
     surprise, bar = _surprise(state, x), BAR * (1 + state.habit)
     if surprise > max(bar, state.echo) and state.memory.seen >= WARMUP:
-        return 1 - 0.5 * bar / surprise
-    total = surprise**4
+        return NEW + (1 - NEW) * (1 - bar / surprise) ** 1.5
+    far = _excess(state, x)
+    if far > FAR and state.calm >= BLOCK and state.memory.seen >= KNOWS_RARE:
+        return NEW - (NEW - MILD) * FAR / far
+    total = surprise**4 + (BAR * far / FAR) ** 4  # both are at their bar together
     for feature in range(len(x)):
         total += (RARITY * rarity(state.memory, feature, x[feature])) ** 4 / len(x)
-    return 0.5 - 0.5 / (1 + total**0.25)
+    return MILD - MILD / (1 + total**0.25)
 
 
 @kernel
 def _learn(state: State, x: np.ndarray) -> None:
     surprise = _surprise(state, x)
+    state.calm = 0 if _excess(state, x) > FAR else state.calm + 1
     if surprise > BAR * (1 + state.habit) and state.memory.seen >= 2 * BLOCK:
         if surprise > state.echo:
+            state.calm = 0
             state.habit += HABIT * (state.memory.seen >= WARMUP)
             state.echo = state.loudest = WORSENING * surprise
         state.echo = max(state.echo, min(ECHO * surprise, state.loudest))
@@ -62,9 +79,9 @@ class AutoSeries(Detector):
     """The default for a time series of one or many features: no tuning, and one threshold for all series.
 
     It measures how far each feature's present state and recent shape are from anything in its last few thousand
-    events. Scores run from 0 to 1. Above 0.5 is an alarm: the start of something new, or its sharp worsening.
-    Below 0.5 scores rank the other events, among them the rest of an incident and repeats of an earlier one.
-    A series that alarms often needs more to alarm again.
+    events. Scores run from 0 to 1, and above 0.5 is an alarm. Up to 0.6 it is the start of something far out that
+    has been seen before, though seldom. Above 0.6 it is the start of something new, or its sharp worsening; a series
+    that often alarms so needs more to do it again. Below 0.5 scores rank the other events.
 
     Events should come at regular intervals. Seasons of up to 2,048 events are found without being named.
 
@@ -84,6 +101,7 @@ class AutoSeries(Detector):
     def allocate(self, inputs: Names) -> State:
         return State(
             memory=new_novelty(len(inputs)),
+            calm=0,
             habit=0.0,
             echo=0.0,
             loudest=0.0,

@@ -16,7 +16,7 @@ def scores_of(values):
 
 def test_scores_agree_with_the_reference():
     rows = np.column_stack([WAVE, np.exp(NOISE[:, 1])])[:4500]
-    rows[[1000, 1010, 3000], 0] += 3, 500, -4
+    rows[[1000, 1010, 3000, 3500], 0] += 3, 500, -4, -4
     assert scores_of(rows) == pytest.approx(auto_series(rows))
 
 
@@ -69,6 +69,17 @@ def test_a_daily_job_alarms_once_and_still_ranks_high():
     assert scores[daily].min() > np.quantile(scores[~daily], 0.99)
 
 
+@pytest.mark.parametrize(("length", "size"), [(1, 7), (1, -7), (30, 3)])
+def test_every_repeat_of_a_rare_incident_alarms(length, size):
+    starts = np.array([1000, 1730, 2210, 3400, 3950, 5120])
+    values = NOISE[:, 0].copy()
+    for start in starts:
+        values[start : start + length] += size
+    alarms = scores_of(values) > 0.5
+    first, *repeats = (alarms[start : start + length].sum() for start in starts)
+    assert first and set(repeats) <= {1, 2}  # something new also alarms as it worsens
+
+
 def test_a_glitch_does_not_hide_a_later_change_of_a_constant():
     assert np.flatnonzero(scores_of(1e9 * (STEPS == 900) + (STEPS == 3000)) > 0.5).tolist() == [900, 3000]
 
@@ -91,6 +102,10 @@ def test_a_wild_value_does_not_hide_later_incidents():
 )
 def test_a_huge_range_does_not_mute_the_series(disturbance):
     assert scores_of(NOISE[:, 0] + disturbance + 15 * (STEPS == 3800))[3800] > 0.7
+
+
+def test_a_long_run_of_a_sentinel_does_not_hide_a_spike_soon_after_it():
+    assert scores_of(NOISE[:, 0] - 9999 * (abs(STEPS - 500) < 200) + 15 * (STEPS == 2000))[2000] > 0.5
 
 
 def test_beats_artime_on_the_shared_nab_series(shared_data, monkeypatch):

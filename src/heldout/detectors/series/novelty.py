@@ -22,11 +22,13 @@ SHAPE_SPANS = (16, 128)
 LAGS = 2048  # a week of five-minute readings
 BLOCK, BLOCKS = 32, 256
 USUAL = 0.7  # the quantile of past blocks' peaks that is usual; incidents in fewer blocks do not move it
+RARE = 0.9  # and the one that a rare value passes
 VISIBLE = 0.02  # the share of the range that is added to a usual peak
 WIDEST = 6  # the range counts as at most this many common swings, or a huge shift would mute the series
 LARGEST = 50.0  # no view is more surprised than this
-# Each block yields its highest value, its lowest negated, the swing between them, and each view's peak.
-HIGH, LOW, SWING, STATE, SHAPE, TRACKS = 0, 1, 2, 3, 4, 6
+# Each block yields its highest value and its lowest negated, the same for the first smoothed level, the swing of
+# its values, and each view's peak.
+HIGH, LOW, LEVEL_HIGH, LEVEL_LOW, SWING, STATE, SHAPE, TRACKS = 0, 1, 2, 3, 4, 5, 6, 8
 
 
 def new_novelty(width: int) -> State:
@@ -41,6 +43,7 @@ def new_novelty(width: int) -> State:
         block=np.full((width, TRACKS), -np.inf),
         peaks=np.zeros((width, TRACKS, 2, BLOCKS)),  # in arrival order, and sorted
         usual=np.zeros((width, TRACKS)),
+        rare=np.zeros((width, SWING)),
         extent=np.zeros(width),
         _smoothed=np.zeros((width, len(STATE_SPANS))),
         _tracks=np.zeros((width, TRACKS)),
@@ -57,6 +60,7 @@ def novelty(memory: State, series: int, value: float) -> float:
         share = 1 / min(span, memory.seen + 1)
         memory._smoothed[series, part] = new if share == 1 else old + share * (new - old)
     tracks[HIGH], tracks[LOW], tracks[STATE] = value, -value, _nearest_state(memory, series)
+    tracks[LEVEL_HIGH], tracks[LEVEL_LOW] = memory._smoothed[series, 1], -memory._smoothed[series, 1]
     for view, span in enumerate(SHAPE_SPANS):
         first = min(span, lags // 2)
         tracks[SHAPE + view] = _nearest_shape(
@@ -73,6 +77,17 @@ def rarity(memory: State, series: int, value: float) -> float:
     """The value's distance from the middle of the series, where 1 is a usual peak, however often it was seen."""
     high, low = memory.usual[series, HIGH], -memory.usual[series, LOW]
     return _surprise(memory, series, value, abs(value - (high + low) / 2), (high - low) / 2)
+
+
+@kernel(inline=True)
+def excess(memory: State, series: int, value: float) -> float:
+    """As `rarity`, for the value or its level, where 1 is a rare peak on the same side. It follows `novelty`."""
+    largest = 0.0
+    for track in range(SWING):
+        middle = (memory.usual[series, track] - memory.usual[series, track ^ 1]) / 2
+        distance, rare = memory._tracks[series, track] - middle, memory.rare[series, track] - middle
+        largest = max(largest, _surprise(memory, series, value, distance, rare))
+    return largest
 
 
 @kernel
@@ -150,6 +165,8 @@ def _close_block(memory: State, series: int, value: float) -> None:
         slide(peaks[track, 0], peaks[track, 1], closed - 1, block[track])
         memory.usual[series, track] = quantile(peaks[track, 1], count, USUAL)
         block[track] = -np.inf
+    for track in range(SWING):
+        memory.rare[series, track] = quantile(peaks[track, 1], count, RARE)
     block[HIGH], block[LOW] = value, -value  # a step between two blocks is a swing of the later one
     highs, lows, swings = peaks[HIGH, 1], peaks[LOW, 1], peaks[SWING, 1]
     common = (count - 1) * 9 // 10  # the rank that one block in ten passes
