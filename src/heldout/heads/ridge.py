@@ -170,7 +170,14 @@ def _descend(
     n_targets, n_folds = targets.shape[1], folds.max() + 1
     penalties = np.array(_PENALTIES if n_targets <= _FEW_TARGETS else _PENALTIES[:1]) * scale
     rows = _with_constant(rows, scale)
-    arrays = rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.data
+    # Most terms occur in one row only. They act as a further penalty on that row, so sweeps need no weights for them.
+    is_lone = np.bincount(rows.indices, minlength=rows.shape[1]) <= 1
+    lone, rows = rows[:, is_lone], rows[:, ~is_lone]
+    places = np.argsort(
+        np.argsort(is_lone, kind="stable")
+    )  # of each column, among the shared and then the lone
+    row_penalties = lone.power(2).sum(axis=1).astype(float)
+    arrays = rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.data, row_penalties
     # Each fold, penalty and target is a problem of its own, and one sweep over the rows serves many.
     # The last "fold" holds nothing out.
     fold, penalty, target = np.indices((n_folds + 1, len(penalties), n_targets)).reshape(3, -1)
@@ -189,9 +196,12 @@ def _descend(
             _sweep(*arrays, rng.permutation(training), *settings, dual, weights, *scratch)
         for number in np.unique(fold[problems]):
             own = problems[fold[problems] == number]
-            own_weights = weights[:, own[0] - problems[0] :][:, : len(own)]
+            own_weights, own_dual = (
+                part[:, own[0] - problems[0] :][:, : len(own)] for part in (weights, dual)
+            )
             if number == n_folds:
-                pieces.append(sparse.csr_array(own_weights))
+                parts = sparse.csr_array(own_weights), lone.T.tocsr() @ sparse.csr_array(own_dual)
+                pieces.append(sparse.vstack(parts, format="csr")[places])
             else:
                 held = np.flatnonzero(held_folds == number)[:, None]
                 predictions[held, penalty[own], target[own]] = rows[folds == number] @ own_weights
@@ -203,6 +213,7 @@ def _sweep(
     offsets: np.ndarray,
     columns: np.ndarray,
     values: np.ndarray,
+    row_penalties: np.ndarray,
     order: np.ndarray,
     targets: np.ndarray,
     one_sided: np.ndarray,
@@ -232,7 +243,8 @@ def _sweep(
                     steps[active[number]] += value * weights[column, active[number]]
         n_moved = 0
         for position in range(first, stop):
-            goal, before, penalty = targets[row, position], dual[row, position], penalties[position]
+            goal, before = targets[row, position], dual[row, position]
+            penalty = penalties[position] + row_penalties[row]
             after = before + (goal - steps[position] - penalty * before) / (length + penalty)
             if np.isnan(goal) or (one_sided[position] and (after > 0) != (goal > 0)):
                 after = 0.0
