@@ -31,9 +31,8 @@ def say_json(document: str | bytes) -> None:
 def _echo(text: str | bytes, err: bool = False) -> None:
     try:
         typer.echo(text, err=err)
-    except (
-        BrokenPipeError
-    ):  # the reader, such as head, has seen enough; files and the exit status are still due
+    except BrokenPipeError:
+        # The reader, such as head, has seen enough. Files and the exit status are still due.
         os.dup2(os.open(os.devnull, os.O_WRONLY), (sys.stderr if err else sys.stdout).fileno())
 
 

@@ -102,9 +102,7 @@ class Roles:
         rows_a_task = len(tasks) / n_distinct([tasks])
         if self._find("candidate", CANDIDATE if given or self.reward or rows_a_task > 1 else CANDIDATE[:1]):
             return given or ("policy" if self.reward else "ranking")
-        if (
-            label and given is None and not self.reward and rows_a_task < 2
-        ):  # too few for slates of candidates
+        if label and given is None and not self.reward and rows_a_task < 2:  # too few for slates
             if label.holds_fractions():
                 raise InputError(f"Column {label.name!r} holds fractions, but a label is a class, or 0 or 1.")
             return "single"

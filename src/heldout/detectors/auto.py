@@ -16,9 +16,8 @@ WINDOW = 2048
 LONGEST_WAIT = 512  # events between fits; a young stream is refitted whenever it has grown by a quarter
 TREES, TREE_SAMPLE = 64, 256
 SUBSAMPLES, SUBSAMPLE = 32, 32
-PROBES = (
-    SUBSAMPLES * SUBSAMPLE
-)  # events whose views set the scale of scores; with fewer, it jumps at each fit
+# The events whose views set the scale of scores. With fewer, it jumps at each fit.
+PROBES = SUBSAMPLES * SUBSAMPLE
 FINEST = 0.01  # standard deviations; no feature counts as measured more finely
 WEIGHTS = (0.5, 0.25, 0.25)  # the Gaussian, the neighbours, the forest
 

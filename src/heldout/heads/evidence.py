@@ -139,9 +139,8 @@ class Evidence:
             contrasts.append(self.kinship.borrow(encoder.vocabulary, encoded, of_context[0][:, 0, 1:]))
         if of_cues is not None:
             contrasts += _of_entries([of_cues], contexts, encoded.candidates)
-            contrasts += _of_entries(
-                [of_context[0][:, :1, start:]], contexts, encoded.candidates
-            )  # surprises
+            surprises = of_context[0][:, :1, start:]
+            contrasts += _of_entries([surprises], contexts, encoded.candidates)
         levels = [table[contexts, :, 0].T for table in of_context]
         parts = [np.log(odds)], [wins < 1e-9, offers == 0], contrasts, levels
         return Signals(*(as_features(part, len(wins)) for part in parts))

@@ -71,9 +71,8 @@ class Resamples:
         length = anomalies.sum() / max(self._n_episodes, 1)
         for stop in (middle, max(middle, np.searchsorted(normals.cumsum(), anomalies.sum()))):
             bursts = np.add.reduceat(counts[:, 1, :stop].sum(axis=1), self._starts)
-            length = max(
-                length, bursts @ bursts / max(bursts.sum(), 1) - bursts.mean()
-            )  # 1 if they come singly
+            typical = bursts @ bursts / max(bursts.sum(), 1) - bursts.mean()  # 1 if they come singly
+            length = max(length, typical)
         before = np.array(areas(anomalies, normals))
         normals[0] += length
         return before - areas(anomalies, normals)

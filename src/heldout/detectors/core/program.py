@@ -53,9 +53,8 @@ class Program:
     def for_reader(self, event: Event, learning: bool) -> tuple[dict[str, Any], dict[str, Any]]:
         """The Python objects and the fields with which `reader.handle_event` does what `run_event` does."""
         x, out = np.zeros(len(self.inputs)), np.zeros(len(self.outputs))
-        keys = tuple(
-            filter(frozenset(self.names).__contains__, event.keys())
-        )  # its own objects, in its order
+        # The event's own objects, in its order.
+        keys = tuple(filter(frozenset(self.names).__contains__, event.keys()))
         position = {name: number for number, name in enumerate(self.inputs)}
         coder, template = functools.partial(as_code, None), dict.fromkeys(self.outputs)
         objects = {"program": self, "names": keys, "coder": coder, "template": template, "none": None}

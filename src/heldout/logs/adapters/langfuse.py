@@ -28,9 +28,8 @@ def _traces(record: Record) -> Iterator[tuple[str, Record, list[Record]]]:
         listed = record.get("observations") or trace.get("observations")
         if isinstance(listed, list) and any(isinstance(o, dict) and o.get("type") in _TYPES for o in listed):
             yield identifier(trace.get("id") or first(listed[0], "traceId", "trace_id")), trace, listed
-        elif "htmlPath" in trace or (
-            "bookmarked" in trace and "public" in trace
-        ):  # a row of the traces alone
+        elif "htmlPath" in trace or ("bookmarked" in trace and "public" in trace):
+            # A row of the traces alone.
             yield identifier(trace.get("id")), trace, []
 
 
