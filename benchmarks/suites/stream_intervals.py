@@ -14,6 +14,7 @@ from heldout import Comparison
 from heldout.metrics.curves import METRICS
 from heldout.prequential.judging import Judging, judge
 from heldout.prequential.passes import Events, Trace
+from heldout.stats.blocks import IMAGINED
 
 
 def compare_scores(labels, stronger, weaker, rng, n_resamples=400):
@@ -21,7 +22,7 @@ def compare_scores(labels, stronger, weaker, rng, n_resamples=400):
     events = Events(labels.astype(np.int8), None, np.zeros(0, int), np.zeros(0, int), ())
     traces = {"a": [Trace(stronger, 0)], "b": [Trace(weaker, 0)]}
     outcome = judge("generated", "", events, traces, Judging((), {}, {}, None, n_resamples), rng)
-    return Comparison((outcome,), (), (), {"a": "", "b": ""}, {}, {}, n_resamples, {}, ())
+    return Comparison((outcome,), (), (), {"a": "", "b": ""}, {}, {}, n_resamples, {}, (), IMAGINED)
 
 
 def coverage(design, repeats=300, seed=2026):
