@@ -42,7 +42,8 @@ class Shortlist:
     def __str__(self) -> str:
         return (
             f"For {self.coverage:.0%} coverage, shortlist {self.k}: that held every needed candidate in "
-            f"{self.achieved.estimate:.0%} of decisions ({self.achieved.low:.0%} to {self.achieved.high:.0%})."
+            f"{self.achieved.estimate:.0%} of decisions ({self.achieved.low:.0%} to {self.achieved.high:.0%}), "
+            "as a mean over tasks."
         )
 
 
