@@ -1,7 +1,7 @@
 """A folder of finished pieces of work, from which a killed run resumes."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -53,17 +53,18 @@ class Checkpoint:
         with atomic_write(self._path(name)) as file:
             file.write(dump_sealed(FORMAT, VERSION, "value", codec.encode(value)))
 
-    def suffix(self, names: Sequence[str], revision: int) -> str:
+    def suffix(
+        self, names: Sequence[str], revision: int, finished: Callable[[str], bool] | None = None
+    ) -> str:
         """What to append to the names of pieces that must all come from one revision of an algorithm.
 
         Work that an earlier revision finished is used as it is. If it left a piece undone, all are done again
-        beside its files, since a mix of the two would describe neither.
+        beside its files, since a mix of the two would describe neither. By default, a piece is `finished` once
+        it is stored.
         """
-        for number in range(1, revision + 1):
-            suffix = f"-revision-{number}" if number > 1 else ""
-            if all(self._path(name + suffix).exists() for name in names):
-                break
-        return suffix
+        finished = finished or (lambda name: self._path(name).exists())
+        *earlier, current = ["", *(f"-revision-{number}" for number in range(2, revision + 1))]
+        return next((own for own in earlier if all(finished(name + own) for name in names)), current)
 
     def _path(self, name: str) -> Path:
         return self.folder / f"{name}.checkpoint.json"

@@ -6,6 +6,7 @@ import os
 import pickle
 from array import array
 from collections.abc import Sequence
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -55,7 +56,10 @@ def piece_names(checkpoint: Checkpoint | None, n_streams: int, runs: list[Run]) 
         stems = {
             (stream, place): f"stream-{stream}-run-{place}" for stream in range(n_streams) for place in own
         }
-        suffix = "" if checkpoint is None else _suffix(checkpoint, list(stems.values()), runs[own[0]])
+        suffix = ""
+        if checkpoint is not None:
+            current = revision([runs[own[0]].model])
+            suffix = checkpoint.suffix(list(stems.values()), current, partial(_finished, checkpoint))
         names |= {pair: stem + suffix for pair, stem in stems.items()}
     return names
 
@@ -105,12 +109,10 @@ def _load(checkpoint: Checkpoint, name: str) -> tuple[dict[str, Any], list[np.nd
     return ({}, []) if any(part is None for part in parts) else (head, parts)
 
 
-def _suffix(checkpoint: Checkpoint, stems: list[str], run: Run) -> str:
-    """As `Checkpoint.suffix`, for pieces that may be stored and yet unfinished."""
-    current = revision([run.model])
-    earliest, latest = checkpoint.suffix(stems, current), checkpoint.suffix(["never stored"], current)
-    heads = (_load(checkpoint, stem + earliest)[0] for stem in stems)
-    return earliest if earliest != latest and all(head and not head["model"] for head in heads) else latest
+def _finished(checkpoint: Checkpoint, name: str) -> bool:
+    """A piece that was stored midway still holds its model."""
+    head, _ = _load(checkpoint, name)
+    return bool(head) and not head["model"]
 
 
 def _uncounted(model: Any) -> Any:
