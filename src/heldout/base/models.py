@@ -1,4 +1,4 @@
-"""What both protocols ask about the models that they run: which seeds, and whether one has changed."""
+"""What both protocols ask about their models: their seeds, their form, and whether one has changed."""
 
 import contextlib
 import inspect
@@ -17,6 +17,16 @@ def checked_seeds(seeds: Iterable[int]) -> list[int]:
     if not checked or len(set(checked)) < len(checked):
         raise InputError(f"seeds must hold at least one seed and none twice, not {checked}.")
     return checked
+
+
+def is_factory(given: Any, method: str) -> bool:
+    """Whether this is a class or function that makes a model, and not a model, which has `method`."""
+    return isinstance(given, type) or (callable(given) and not hasattr(given, method))
+
+
+def score_sign(detector: Any) -> int:
+    """-1 if its lower scores are the anomalous ones, else 1."""
+    return -1 if getattr(detector, "higher_is_more_anomalous", True) is False else 1
 
 
 def algorithm_revision(model: Any) -> int:

@@ -14,6 +14,7 @@ from typing import Any
 
 import heldout
 from heldout.base.errors import InputError, unknown
+from heldout.base.models import is_factory
 
 WHERE_IT_BELONGS = {"stream": "stream", "logs": "agent"}
 
@@ -85,7 +86,7 @@ def model(reference: str, table: Any, card: Any) -> Any:
 def users_model(reference: str) -> Any:
     """The user's model: an instance, or a class or function that makes one."""
     found = users_object(reference)
-    return found() if _is_factory(found, "fit") else found
+    return found() if is_factory(found, "fit") else found
 
 
 def detector(reference: str) -> Any:
@@ -125,13 +126,9 @@ def _json_file(path: Path) -> Any:
 
 def _users_detector(found: Any) -> Any:
     """A model as it is. A class or function is called, with each seed if it takes one."""
-    if not _is_factory(found, "score_one"):
+    if not is_factory(found, "score_one"):
         return found
     return (lambda seed: found(seed=seed)) if "seed" in inspect.signature(found).parameters else found()
-
-
-def _is_factory(found: Any, method: str) -> bool:
-    return isinstance(found, type) or (callable(found) and not hasattr(found, method))
 
 
 def _value(text: str) -> Any:

@@ -36,8 +36,9 @@ def _text_order(ids: pd.Index, place: str) -> np.ndarray:
         return ids.argsort()
     if ids.dtype.kind in "iu":
         return pc.sort_indices(pa.array(ids).cast(pa.string())).to_numpy().astype(np.intp)
-    check_spellings(ids.tolist(), place)
-    texts = list(map(str, ids.tolist()))
+    values = ids.tolist()
+    check_spellings(values, place)
+    texts = list(map(str, values))
     return np.array(sorted(range(len(texts)), key=texts.__getitem__), dtype=np.intp)
 
 

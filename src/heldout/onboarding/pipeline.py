@@ -12,7 +12,6 @@ import numpy as np
 from heldout import auto
 from heldout.base.checkpoint import Checkpoint
 from heldout.base.errors import check_count
-from heldout.base.models import algorithm_revision
 from heldout.crossval.table import DecisionTable
 from heldout.discovery.decisions import Decisions
 from heldout.discovery.featurizer import Featurizer
@@ -92,7 +91,7 @@ class Preparer:
 class Pipeline:
     """A `Model` for the table of `preparer`'s decisions. It reads only their numbers and labels from it."""
 
-    algorithm_revision = algorithm_revision(TabAgent)
+    algorithm_revision = TabAgent.algorithm_revision
 
     def __init__(self, preparer: Preparer, seed: int = 0) -> None:
         self.preparer, self.seed = preparer, seed

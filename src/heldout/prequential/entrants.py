@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from heldout.base.errors import InputError, check_count, unknown
+from heldout.base.models import score_sign
 from heldout.detectors.config import DetectorConfig
 from heldout.detectors.core.base import Detector
 from heldout.detectors.core.component import Component
@@ -24,7 +25,7 @@ class Run:
     @property
     def sign(self) -> int:
         """-1 if its lower scores are the anomalous ones."""
-        return -1 if getattr(self.model, "higher_is_more_anomalous", True) is False else 1
+        return score_sign(self.model)
 
     @property
     def definition(self) -> DetectorConfig | str:

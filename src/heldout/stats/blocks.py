@@ -76,6 +76,7 @@ def widening(sizes: np.ndarray, n_resamples: int, rng: np.random.Generator) -> n
 def over_units(values: np.ndarray, n_resamples: int, seed: int) -> np.ndarray:
     """Draws of the mean of independent values, such as one for each stream."""
     rng = np.random.default_rng(seed)
+    # Not `unit_weights`: these draws are made again when a saved result opens, so they must stay the same.
     weights = rng.standard_exponential((n_resamples, len(values)))
     moves = weights @ (values - values.mean()) / weights.sum(axis=1)
     return values.mean() + moves * widening(np.ones(len(values)), n_resamples, rng)

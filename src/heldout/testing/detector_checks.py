@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from heldout.base.errors import unknown
+from heldout.base.models import score_sign
 from heldout.metrics.curves import roc_auc
 from heldout.prequential.evaluator import PrequentialEvaluator
 from heldout.prequential.stream import Stream
@@ -144,7 +145,7 @@ def outliers_outrank_inliers(trial: Trial) -> None:
     is blind: a baseline whose scores are exactly the same for both.
     """
     example, rng = trial.fresh(), np.random.default_rng(0)
-    sign = -1 if getattr(example, "higher_is_more_anomalous", True) is False else 1
+    sign = score_sign(example)
     spread = {name: np.std([event[name] for event in trial.events]) for name in trial.numeric}
     rest = trial.events[trial.middle :]
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from heldout.base.errors import InputError
+from heldout.base.models import is_factory
 from heldout.detectors.config import DetectorConfig
 
 Event = dict[Any, Any]
@@ -26,8 +27,7 @@ class Trial:
 
     def __init__(self, model: Any, events: Sequence[Mapping[Any, Any]] | None) -> None:
         model = model.build if isinstance(model, DetectorConfig) else model
-        is_factory = isinstance(model, type) or (callable(model) and not hasattr(model, "score_one"))
-        self.fresh = model if is_factory else lambda: copy.deepcopy(model)
+        self.fresh = model if is_factory(model, "score_one") else lambda: copy.deepcopy(model)
         example = self.fresh()
         if not all(callable(getattr(example, method, None)) for method in ("score_one", "learn_one")):
             raise TypeError(f"A detector needs score_one and learn_one, which {example!r:.80} lacks.")
