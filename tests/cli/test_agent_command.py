@@ -51,9 +51,11 @@ def test_an_error_is_one_message(run, line, message):
 
 def test_logs_that_were_not_read_whole_fail_the_floor(run, folder):
     lines = [json.dumps(record) for record in shop.chats(10)]
-    line = "agent logs.jsonl --n-splits 2 --fail-under p@r=0.01"
+    line = "agent logs.jsonl --n-splits 2 --fail-under p@r=0.01 --save head.json"
     Path("logs.jsonl").write_text("\n".join(lines))
     assert run(line).status == 0
+    in_use = Path("head.json").read_bytes()
     Path("logs.jsonl").write_text("\n".join([*lines, *(own[:-9] for own in lines[:4])]))
     done = run(line)
     assert done.status == 1 and "unread-log-parts" in done.out
+    assert Path("head.json").read_bytes() == in_use

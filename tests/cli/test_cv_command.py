@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -106,3 +107,12 @@ def test_a_data_set_is_split_as_the_library_splits_it(run):
 )
 def test_an_error_is_one_message(run, line, message):
     assert_one_error(run(f"{line} --json"), message)
+
+
+def test_a_failed_floor_replaces_no_head(run):
+    Path("head.json").write_text("in use")
+    line = "cv table.csv --seeds 0 --n-splits 2 --known hint --save head.json --report page.html"
+    done = run(f"{line} --fail-under p@r=0.999")
+    assert done.status == 1 and "head.json was not written" in done.err
+    assert Path("head.json").read_text() == "in use" and Path("page.html").exists()
+    assert run(f"{line} --fail-under p@r=0.01").status == 0 and heldout.load("head.json")

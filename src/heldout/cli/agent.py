@@ -156,11 +156,11 @@ def agent(
     output.show(result, as_json)
     exports = {summary: lambda: result.overview().reset_index(), per_task: lambda: frames.task_values(board)}
     output.write_files(result, report, exports)
+    judged = [name for name in board.results if name not in board.baselines]
+    output.enforce(floors, judged, board.ci, result.findings, save)
     if save:
         head.save(save)
         output.say(f"Wrote {save}", err=True)
-    judged = [name for name in board.results if name not in board.baselines]
-    output.enforce(floors, judged, board.ci, result.findings)
 
 
 def _read(sources: list[str], reading: dict[str, Any]) -> Any:

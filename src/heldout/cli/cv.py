@@ -153,6 +153,12 @@ def cv(
         scores: lambda: frames.row_scores(board),
     }
     output.write_files(board, report, exports)
+
+    def as_deployed(name: str, metric: str) -> Any:
+        routed = data.spec.cost is not None and metric == "route@1"
+        return board[name].routing().value if routed else board.ci(name, metric)
+
+    output.enforce(floors, models, as_deployed, board.findings, save)
     if save:
         best = next(name for name in (board.best, *board.results) if name in savable)
         with output.working():
@@ -163,12 +169,6 @@ def cv(
                 head.router = replace(head.router, **target)
             head.save(save)
         output.say(f"Wrote {save}" + f" with the model {best!r}" * (best != board.best), err=True)
-
-    def as_deployed(name: str, metric: str) -> Any:
-        routed = data.spec.cost is not None and metric == "route@1"
-        return board[name].routing().value if routed else board.ci(name, metric)
-
-    output.enforce(floors, models, as_deployed, board.findings)
 
 
 def _model(reference: str, kind: str, card: Any, embedding: dict[str, Any]) -> Any:

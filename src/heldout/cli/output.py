@@ -104,10 +104,11 @@ def enforce(
     names: Iterable[str],
     interval: Callable[[str, str], Any],
     findings: Iterable[Any] = (),
+    save: Path | None = None,
 ) -> None:
     """Exit with 1 unless every model's lower bound reaches every floor, and no finding undermines the figures.
 
-    No interval is a failure too.
+    No interval is a failure too. Call it before writing `save`, so that a failure replaces nothing that is in use.
     """
     blocking = dict.fromkeys(finding.code for finding in findings if finding.blocking and floors)
     if failed := bool(blocking):
@@ -122,4 +123,6 @@ def enforce(
             )
             failed |= not low >= floor
     if failed:
+        if save:
+            say(f"{save} was not written.", err=True)
         raise typer.Exit(1)
