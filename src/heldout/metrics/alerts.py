@@ -123,6 +123,11 @@ class Alerter:
         return Alerts(self.rule, raised.nonzero()[0], thresholds, steady, *timeline)
 
     @property
+    def clock(self) -> Any:
+        """The record of its state, which holds `clock.FIELDS`."""
+        return self._state[0]
+
+    @property
     def threshold(self) -> float:
         """The one for the next event; NaN until the budget allows a first alert."""
         return self.arrays[0].item(0)
@@ -218,5 +223,8 @@ def _slide(state: Any, recent: np.ndarray, score: float) -> float:
     if score >= before:
         state.highest = score
     elif oldest == before:
-        state.highest = recent.max()
+        state.highest = score
+        for other in recent:  # numba's own max would import SciPy at every start
+            if other > state.highest:
+                state.highest = other
     return before

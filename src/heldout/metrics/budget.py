@@ -99,20 +99,32 @@ def _add(table: np.ndarray, level: float, column: int, weight: float) -> None:
     """When the table is full its lowest step goes, which matters to no threshold above it."""
     if level == -np.inf or level < table[-1, LEVEL]:
         return
+    place, padding = _place(table, level), _place(table, -np.inf)
+    if table[place, LEVEL] != level:
+        for step in range(padding, place, -1):
+            _copy_step(table, step - 1, step)
+        table[place, LEVEL], table[place, ALERTS], table[place, MUTED] = level, 0.0, 0.0
+    table[place, column] += weight
+    if abs(table[place, ALERTS]) + table[place, MUTED] < NEGLIGIBLE:  # a rising score only moves its step up
+        for step in range(place, padding):
+            _copy_step(table, step + 1, step)
+        table[padding, LEVEL] = -np.inf
+
+
+@kernel(inline=True)
+def _place(table: np.ndarray, level: float) -> int:
+    """The first step that is not above `level`, or else the last."""
     low, high = 0, len(table) - 1
     while low < high:
         middle = (low + high) // 2
         low, high = (middle + 1, high) if table[middle, LEVEL] > level else (low, middle)
-    cells, first = table.reshape(-1), 3 * low
-    if table[low, LEVEL] != level:
-        for cell in range(len(cells) - 1, first + 2, -1):
-            cells[cell] = cells[cell - 3]
-        table[low, LEVEL], table[low, ALERTS], table[low, MUTED] = level, 0.0, 0.0
-    table[low, column] += weight
-    if abs(table[low, ALERTS]) + table[low, MUTED] < NEGLIGIBLE:  # a rising score only moves its step up
-        for cell in range(first, len(cells) - 3):
-            cells[cell] = cells[cell + 3]
-        table[-1, LEVEL] = -np.inf
+    return low
+
+
+@kernel(inline=True)
+def _copy_step(table: np.ndarray, source: int, target: int) -> None:
+    for column in range(3):
+        table[np.uint64(target), column] = table[np.uint64(source), column]
 
 
 @kernel
