@@ -1,13 +1,9 @@
 """Every detector in the catalog passes the public checks, and no kernel reads or writes out of bounds."""
 
-import os
-import pickle
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
+from heldout.compiled.state import distrust
 from heldout.detectors.catalog import DETECTORS, TRANSFORMERS, detector_class, transformer_class
 from heldout.testing import CHECKS, check_detector
 from heldout.testing.trial import Trial
@@ -65,19 +61,12 @@ def awkward_run(name):
     return build(name), X, trial.numeric
 
 
-UNDER_BOUNDS_CHECKS = """
-import pickle, sys
-import numpy, pytest
-from heldout.compiled.jit import kernel
-with pytest.raises(IndexError):
-    kernel(lambda values: values[3])(numpy.zeros(3))
-for model, X, names in pickle.load(sys.stdin.buffer):
-    print(model, flush=True)
+@pytest.mark.parametrize("name", [*DETECTORS, *TRANSFORMERS])
+def test_kernels_stay_in_bounds(name):
+    model, X, names = awkward_run(name)
+    model.score_learn_many(X[:0], names)  # allocates the state
+    for step in getattr(model, "steps", [model]):
+        if step.state is not None:
+            distrust(step.state)  # as loading does, which turns the checks on
+            step._unbind()
     model.score_learn_many(X, names)
-"""
-
-
-def test_kernels_stay_in_bounds():
-    runs = pickle.dumps([awkward_run(name) for name in [*DETECTORS, *TRANSFORMERS]])
-    environment = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "1"}  # less optimising compiles faster
-    subprocess.run([sys.executable, "-c", UNDER_BOUNDS_CHECKS], input=runs, env=environment, check=True)

@@ -36,7 +36,10 @@ def test_every_catalog_entry_resumes_exactly(name, tmp_path):
     model = trial.trained()
     loaded = reloaded(model, tmp_path)
     assert (repr(loaded), loaded.n_samples_seen) == (repr(model), trial.middle)
-    np.testing.assert_array_equal(trial.finish(loaded), trial.finish(model))
+    found, expected = (
+        m.score_learn_many(trial.table()[trial.middle :], trial.numeric) for m in (loaded, model)
+    )
+    np.testing.assert_array_equal(found, expected)
 
 
 @pytest.mark.parametrize("learned", [0, 70])

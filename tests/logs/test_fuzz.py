@@ -13,6 +13,7 @@ import pytest
 
 from heldout import Trajectory, read_logs, scan
 from heldout.base.errors import InputError
+from tests.damage import with_damage
 from tests.logs.samples import samples
 
 HERE = Path(__file__).parent
@@ -26,59 +27,10 @@ def stored(path):
 
 SAMPLES = [json.dumps(records) for _, records, _ in samples().values()]
 SAMPLES += [stored(path) for path in sorted(HERE.rglob("*.gz")) if "live" not in path.name]
-ODD = [
-    None,
-    True,
-    0,
-    -1,
-    1e308,
-    10**30,
-    float("nan"),
-    "",
-    "x",
-    "{",
-    "[[]]",
-    '{"a": 1}',
-    "\ud800",
-    "user",
-    "tool",
-]
-ODD += [
-    [],
-    [None],
-    [[]],
-    ["x"],
-    [{}],
-    {},
-    {"type": []},
-    {"role": {}},
-    {"name": 1},
-    {"type": "text", "text": {}},
-]
-
-
-def slots(value):
-    """Every container with each of its keys."""
-    keys = list(value) if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
-    for key in keys:
-        yield value, key
-        yield from slots(value[key])
 
 
 def damaged(rng):
-    records = json.loads(rng.choice(SAMPLES))
-    for _ in range(rng.randint(1, 4)):
-        places = list(slots(records))
-        if not places:
-            break
-        (holder, key), (other, other_key) = rng.choice(places), rng.choice(places)
-        action = rng.randrange(4)
-        if action == 0:
-            del holder[key]
-        elif action == 1 and isinstance(holder, dict):
-            holder[str(other_key)] = json.loads(json.dumps(rng.choice([other[other_key], *ODD])))
-        else:
-            holder[key] = json.loads(json.dumps(rng.choice(ODD) if action == 2 else other[other_key]))
+    records = with_damage(json.loads(rng.choice(SAMPLES)), rng, rng.randint(1, 4))
     text = json.dumps(records, indent=1) if rng.random() < 0.3 else "\n".join(map(json.dumps, records))
     data = bytearray(text.encode())
     if rng.random() < 0.15:

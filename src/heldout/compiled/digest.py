@@ -18,7 +18,7 @@ def _contents(value: Any, seen: set[int]) -> Iterator[Any]:
     if isinstance(value, FunctionType) and id(value) not in seen:
         seen.add(id(value))
         yield from _contents(value.__code__, seen)
-        names = list(_names(value.__code__))
+        names = list(names_in(value.__code__))
         reached = [value.__globals__.get(name) for name in names]
         modules = [item for item in reached if isinstance(item, ModuleType)]
         reached += [vars(module).get(name) for module in modules for name in names]
@@ -42,11 +42,12 @@ def _contents(value: Any, seen: set[int]) -> Iterator[Any]:
         yield value
 
 
-def _names(code: CodeType) -> Iterator[str]:
+def names_in(code: CodeType) -> Iterator[str]:
+    """The globals and attributes that the code, and the functions defined in it, refer to."""
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names(constant)
+            yield from names_in(constant)
 
 
 def full_name(value: Any) -> str:

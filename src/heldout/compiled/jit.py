@@ -15,6 +15,7 @@ NATIVE_CALLS = "calls" in _PARTS
 
 if COMPILED:
     import heldout.compiled.state_lowering  # noqa: F401
+    from heldout.compiled.bounds import Kernel
 if "cache" in _PARTS:
     from heldout.compiled.cache import KernelCache
 
@@ -22,8 +23,9 @@ if "cache" in _PARTS:
 def kernel(function: Callable[..., Any] | None = None, *, inline: bool = False, nogil: bool = True) -> Any:
     """Compile a function with numba on its first call, and cache the machine code on disk.
 
-    There is no fast-math, so a result does not depend on the caller. Indices are not checked: test with
-    ``NUMBA_BOUNDSCHECK=1``. A kernel may call other kernels, and be a closure over them.
+    There is no fast-math, so a result does not depend on the caller. Indices are checked only in a model
+    that was loaded from a file: test with ``NUMBA_BOUNDSCHECK=1``. A kernel may call other kernels, and be a closure
+    over them.
 
     Args:
         function: Code in numba's nopython subset. It may take a `State`.
@@ -53,7 +55,13 @@ def kernel(function: Callable[..., Any] | None = None, *, inline: bool = False, 
     if function.__closure__:  # each closure needs symbols of its own, whichever process compiled it
         parts = [getattr(cell.cell_contents, "py_func", cell.cell_contents) for cell in function.__closure__]
         function.__qualname__ += "_" + digest([full_name(part) for part in parts])
+    return _compile(function, options)
+
+
+def _compile(function: Any, options: dict[str, Any]) -> Any:
     dispatcher = numba.njit(**options)(function)
+    dispatcher.__class__ = Kernel
+    dispatcher.rebuild = functools.partial(_compile, options=options | {"boundscheck": True})
     if "cache" in _PARTS:
         dispatcher._cache = KernelCache(function, options)
     return dispatcher

@@ -1,5 +1,6 @@
 """A program that uses each enabled part of this package, and exits with an error if a result is wrong."""
 
+import contextlib
 import sys
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from heldout.compiled import native
 from heldout.compiled.clock import now_ns
 from heldout.compiled.jit import NATIVE_CALLS, kernel
-from heldout.compiled.state import State
+from heldout.compiled.state import State, distrust
 
 
 @kernel(nogil=False)
@@ -41,6 +42,9 @@ def _works(from_cache: bool) -> bool:
     state = State(calls=0, timed=False, inner=State(table=np.zeros((2, 3))))
     found = [_add(state, 1.5), state.calls, state.timed, state.inner.table[1, 2]]
     if found != [3.5, 1, True, 1.5] or (from_cache and not _add.stats.cache_hits):
+        return False
+    with contextlib.suppress(IndexError):
+        _add(distrust(State(calls=0, timed=False, inner=State(table=np.zeros((3, 2))))), 1.0)
         return False
     if not NATIVE_CALLS:
         return True

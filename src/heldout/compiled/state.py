@@ -38,7 +38,7 @@ class State:
         fields = {
             name: value.item() if isinstance(value, np.generic) else value for name, value in fields.items()
         }
-        layout = _layout(tuple((name, _type_of(name, value)) for name, value in fields.items()))
+        layout = _layout(tuple((name, _type_of(name, value)) for name, value in fields.items()), False)
         table = np.zeros(layout.size, np.int64)
         numbers = {}
         for name, value in fields.items():
@@ -72,7 +72,11 @@ class State:
 
     def __copy__(self) -> "State":
         fields = self.__getstate__().items()
-        return State(**{name: copy.copy(value) for name, value in fields})
+        twin = State(**{name: copy.copy(value) for name, value in fields})
+        return distrust(twin) if is_untrusted(self) else twin
+
+    def __deepcopy__(self, memo: Any) -> "State":
+        return copy.copy(self)
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
         # Arrays that were sent between processes can arrive read-only or shared with the sender.
@@ -93,6 +97,22 @@ def buffers(state: State, prefix: str = "") -> dict[str, np.ndarray]:
     return found
 
 
+def distrust(state: State) -> State:
+    """Have kernels check their indices from now on, with this state, its copies and any new state that holds it."""
+    fields = {name: getattr(state, name) for name in state._numba_type_.fields}
+    for value in fields.values():
+        if isinstance(value, State):
+            distrust(value)
+    kinds = tuple((name, _type_of(name, value)) for name, value in fields.items())
+    vars(state)["_numba_type_"] = _layout(kinds, True)
+    return state
+
+
+def is_untrusted(state: State) -> bool:
+    """Whether kernels check their indices with this state."""
+    return state._numba_type_.untrusted
+
+
 def _blank(value: Any) -> Any:
     if isinstance(value, State):
         return State(**{name: _blank(field) for name, field in value.__getstate__().items()})
@@ -100,8 +120,8 @@ def _blank(value: Any) -> Any:
 
 
 @functools.cache
-def _layout(fields: tuple[tuple[str, types.Type], ...]) -> "StateType":
-    return StateType(fields)
+def _layout(fields: tuple[tuple[str, types.Type], ...], untrusted: bool) -> "StateType":
+    return StateType(fields, untrusted)
 
 
 @functools.cache
@@ -120,14 +140,16 @@ def _type_of(name: str, value: Any) -> types.Type:
 
 
 class StateType(types.Type):
-    """What the compiler knows of a state: each field's type and first slot."""
+    """What the compiler knows of a state: each field's type and first slot, and whether to check indices."""
 
-    def __init__(self, fields: tuple[tuple[str, types.Type], ...]) -> None:
+    def __init__(self, fields: tuple[tuple[str, types.Type], ...], untrusted: bool) -> None:
         self.fields = dict(fields)
+        self.untrusted = untrusted or any(getattr(kind, "untrusted", False) for _, kind in fields)
         self.slots = {}
         self.size = 0
         for name, kind in fields:
             self.slots[name] = self.size
             self.size += 1 + getattr(kind, "ndim", 0)
         description = repr([_LOWERING, *((name, str(kind), self.slots[name]) for name, kind in fields)])
-        super().__init__(f"State_{hashlib.sha256(description.encode()).hexdigest()[:16]}")
+        name = f"State_{hashlib.sha256(description.encode()).hexdigest()[:16]}"
+        super().__init__(name + "_untrusted" * self.untrusted)

@@ -3,7 +3,7 @@
 =========  ==========================================  ===========================
 Part       What it is                                  Without it
 =========  ==========================================  ===========================
-``state``  `State` and the clock inside kernels        Kernels run as plain Python
+``state``  `State`, its index checks, and the clock    Kernels run as plain Python
 ``calls``  Single events without a Python frame        Ordinary calls
 ``cache``  Machine code kept on disk                   Each process compiles
 =========  ==========================================  ===========================

@@ -9,7 +9,7 @@ import numpy as np
 from heldout.base import codec
 from heldout.base.errors import InputError
 from heldout.compiled.jit import NATIVE_CALLS
-from heldout.compiled.state import State, buffers
+from heldout.compiled.state import State, buffers, distrust, is_untrusted
 from heldout.detectors.core import loops
 from heldout.detectors.core.events import Event, Names, check_present, check_same_names, keys_of, names_of
 from heldout.detectors.core.model import Model
@@ -114,7 +114,8 @@ class Component(Model):
         if not self._fixed or names != self._names:
             self._bind(names)
         if self.state is not None:
-            write_fields(self.state, learned["fields"])
+            write_fields(distrust(self.state), learned["fields"])
+            self._unbind()
         self._fixed, self._learn_count[0] = True, count
 
     def __getstate__(self) -> dict[str, Any]:
@@ -131,6 +132,8 @@ class Component(Model):
             # Kernels trust the layout, so the numbers go into one of our own. A field not pickled stays as allocated.
             pickled, self.state = self.state, self.allocate(self._checked_inputs(self._names or ()))
             write_fields(self.state, raw_fields(self.state) | raw_fields(pickled))
+            if is_untrusted(pickled):
+                distrust(self.state)
 
     def _bind(self, names: Names) -> Program:
         """The program for events with these features. Until something is learned, they may still change."""

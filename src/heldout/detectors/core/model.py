@@ -105,7 +105,7 @@ class Model(NativeOwner, metaclass=_RecordsArguments):
             return msgspec.msgpack.encode(self._learned())
 
     def unpack(self, data: bytes) -> None:
-        """Take over what a model with the same parameters packed. Names and sizes are checked, but not values."""
+        """Take over what a model with the same parameters packed. Kernels then check each index that they use."""
         with self._lock, blaming(f"The learned state of {type(self).__name__}"):
             self._relearn(msgspec.msgpack.decode(data))
 

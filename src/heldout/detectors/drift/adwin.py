@@ -30,7 +30,7 @@ def _step(state: State, value: float) -> bool:
 def _attend(state: State) -> bool:
     """Merge the buckets, keep to the largest window, and test if that is due."""
     _merge(state)
-    while state.width > state.max_width:
+    while state.width > state.max_width and state.count > 0:
         _drop_oldest(state, 1)
     if state.until_test:
         return False

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from heldout.base.errors import InputError
 from heldout.compiled import native
 from heldout.compiled.jit import NATIVE_CALLS, kernel
+from heldout.compiled.state import distrust
 from heldout.detectors.core.events import as_number
 from heldout.detectors.core.lock import is_free
 from heldout.detectors.core.model import Model
@@ -84,7 +85,8 @@ class DriftDetector(Model):
         return {"detected": self.drift_detected, "fields": raw_fields(self.state)}
 
     def _relearn(self, learned: Any) -> None:
-        write_fields(self.state, learned["fields"])
+        self._retire_natives()
+        write_fields(distrust(self.state), learned["fields"])
         self._report(learned["detected"])
 
     def _report(self, detected: object) -> None:
