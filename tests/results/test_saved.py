@@ -1,8 +1,13 @@
+import json
+import random
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import heldout
+from tests.damage import with_damage
 
 ADDRESSES = [f"{name}@example.org" for name in ("ana", "bo", "cy", "di")]
 
@@ -40,3 +45,30 @@ def test_a_result_with_masked_columns_still_pairs_with_a_live_one(board, tmp_pat
     loaded = heldout.load(tmp_path / "result.json")
     assert loaded.compare(second, "p@r").estimate == first.compare(second, "p@r").estimate
     assert loaded.with_table(board.table).ci("p@r") == first.ci("p@r")
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    "name",
+    [
+        "audit",
+        "comparison",
+        "cv-result",
+        "leaderboard",
+        "onboard-report",
+        "replay",
+        "../versions/fixtures/result",
+    ],
+)
+def test_a_damaged_result_is_refused_by_name_or_prints(name, tmp_path):
+    text, refused = (Path(__file__).parents[1] / "fixtures" / f"{name}-v3.json").read_text(), 0
+    for seed in range(25):
+        with_damage((document := json.loads(text))["data"], random.Random(seed))
+        (tmp_path / "result.json").write_text(json.dumps(document))
+        try:
+            result = heldout.load(tmp_path / "result.json")
+        except heldout.InputError as error:
+            refused += "result.json" in str(error)
+        else:
+            assert str(result)
+    assert refused > 10

@@ -9,6 +9,8 @@ import pytest
 
 import heldout
 from heldout import InputError, compare_runs
+from heldout.stats.bounded import bounded_test
+from heldout.versions import measures
 from tests.cli.checks import assert_one_error
 from tests.cli.conftest import folder, run  # noqa: F401
 
@@ -108,6 +110,29 @@ def test_a_saved_result_is_whole_and_quotes_no_address(tmp_path):
     assert result.ci("a").n == 80
     assert not any("example.org" in path.read_text() for path in tmp_path.iterdir())
     assert "<i>c" not in (tmp_path / "page.html").read_text()
+
+
+def test_a_result_of_release_0_3_opens_with_the_findings_that_it_stored(monkeypatch):
+    monkeypatch.setattr("heldout.versions.result.missing_results", lambda *_: pytest.fail("Found anew."))
+    saved, result = (
+        json.loads((FIXTURES / "result-v3.json").read_text()),
+        heldout.load(FIXTURES / "result-v3.json"),
+    )
+    assert [finding.code for finding in result.findings] == ["missing-results"]
+    assert json.loads(result.to_json()) == saved
+
+
+def test_a_score_too_large_to_add_up_is_refused():
+    with pytest.raises(InputError, match="of new is infinite, or beyond"):
+        compare_runs({"old": [{"task": 1, "score": 1}], "new": [{"task": 1, "score": 1e308}]})
+
+
+def test_each_interval_is_drawn_once(monkeypatch):
+    calls = []
+    monkeypatch.setattr(measures, "bounded_test", lambda *given: calls.append(1) or bounded_test(*given))
+    result = compare_runs({"old": trials(0, repeats=1), "new": trials(1, repeats=1)})
+    str(result), result.comparisons()
+    assert len(calls) == 3  # each mean, and their difference
 
 
 def test_promptfoo_gives_a_version_for_each_prompt_and_repeats_are_trials(tmp_path):

@@ -6,6 +6,7 @@ import platform
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,7 +43,7 @@ class Result:
 
     @property
     def findings(self) -> Sequence[Finding]:
-        """What the audit found."""
+        """What the audit found. If a subclass makes this a `cached_property`, loading gives it the saved ones."""
         return ()
 
     def provenance(self) -> dict[str, Any]:
@@ -62,7 +63,7 @@ class Result:
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
     def to_json(self) -> str:
-        """The whole result, masked. ``data`` restores it; the other keys are for readers."""
+        """The whole result, masked. ``data`` and ``findings`` restore it; the other keys are for readers."""
         body = {
             "verdict": list(self.verdict()),
             "summary": self.overview().reset_index().to_dict("records"),
@@ -77,6 +78,9 @@ class Result:
         body = read_document(FORMAT, text, source)
         with blaming(source):
             result = codec.decode(body["data"])
+            if isinstance(getattr(type(result), "findings", None), cached_property):
+                vars(result)["findings"] = [Finding(**fields) for fields in body["findings"]]
+            str(result)  # the file has no checksum, and damage is better met here than in a later call
         if not isinstance(result, Result):
             raise InputError(f"{source} is damaged: it holds no result.")
         return result

@@ -20,6 +20,7 @@ from heldout.versions.sources import read_trials
 from heldout.versions.trials import Fields
 
 MAX_VERSIONS = 100
+MAX_VALUE = 1e100  # so that sums of squares stay finite
 _CURRENT = r"old|base(line)?|control|current|before|prod(uction)?|main|master"
 
 
@@ -151,8 +152,8 @@ def _by_task(frames: dict[str, pd.DataFrame], lower_is_better: bool) -> TaskResu
             raise InputError(
                 f"No trial of {name} has a score. Name the column or field that holds it with {option('score')}."
             )
-        if np.isinf(frame[["score", "cost"]].to_numpy()).any():
-            raise InputError(f"A score or cost of {name} is infinite.")
+        if (np.abs(frame[["score", "cost"]].to_numpy()) > MAX_VALUE).any():
+            raise InputError(f"A score or cost of {name} is infinite, or beyond {MAX_VALUE:g} in size.")
     (scores, trials), (costs, _) = means("score"), means("cost")
     if not trials.all(axis=0).any():
         shown = "; ".join(f"{name} has {listed(list(own[:3]))}" for name, own in list(ids.items())[:3])

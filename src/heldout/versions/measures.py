@@ -1,7 +1,7 @@
 """Each version's value on each task, and the intervals that follow from them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
 
@@ -96,7 +96,18 @@ class TaskResults:
 
     def test(self, a: str, b: str | None, measure: str, confidence: float = 0.95) -> tuple[Interval, float]:
         """The interval and p-value of `a`'s mean, or of `a` minus `b`."""
-        check_share("confidence", confidence)
+        if b is not None and self.row(a) < self.row(b):  # both orders of a pair share their draws
+            difference, p_value = self.test(b, a, measure, confidence)
+            return negated(difference), p_value
+        if (key := (a, b, measure, check_share("confidence", confidence))) not in self._tested:
+            self._tested[key] = self._test(*key)
+        return self._tested[key]
+
+    @cached_property
+    def _tested(self) -> dict[tuple[str, str | None, str, float], tuple[Interval, float]]:
+        return {}
+
+    def _test(self, a: str, b: str | None, measure: str, confidence: float) -> tuple[Interval, float]:
         values, (low, high) = self.values(a, measure), self.range_of(measure, a, b)
         if b is not None:
             values, (low, high) = values - self.values(b, measure), (low - high, high - low)
@@ -113,3 +124,8 @@ class TaskResults:
         variance = (differences.var() * differences.size + (high - low) ** 2) / (differences.size + 1)
         reach = NormalDist().inv_cdf(0.975) + NormalDist().inv_cdf(_POWER)
         return math.ceil(variance * (reach / gap) ** 2) if abs(gap) > 1e-9 * (high - low) else math.inf
+
+
+def negated(interval: Interval) -> Interval:
+    """The interval of the same quantity with the other sign."""
+    return replace(interval, estimate=0.0 - interval.estimate, low=-interval.high, high=-interval.low)
