@@ -1,3 +1,5 @@
+import pkgutil
+
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator
@@ -5,6 +7,7 @@ from sklearn.covariance import EmpiricalCovariance
 from sklearn.ensemble import IsolationForest
 from sklearn.neighbors import LocalOutlierFactor
 
+import heldout
 from heldout import InputError, PrequentialEvaluator, Stream
 from heldout.detectors import MinMaxScaler, Refit
 from heldout.testing import check_detector
@@ -81,3 +84,21 @@ def test_bad_input_is_named():
     with pytest.raises(InputError, match="Row 130: Feature 'x1' must be finite"):
         model.score_learn_many([*X, [0, np.nan]])
     assert model.n_samples_seen == 130
+
+
+@pytest.mark.parametrize("name", ["knn:KNN", "ecod:ECOD"])  # the second looks across a batch
+def test_pyod_itself_gives_its_own_scores_of_single_events_also_when_loaded(name, tmp_path):
+    pytest.importorskip("pyod")
+    kind = pkgutil.resolve_name(f"pyod.models.{name}")
+    rows, model = np.r_[X[:59], [[8, 8]]], Refit(kind(), 40)
+    fitted = kind().fit(rows[:40])
+    expected = [fitted.decision_function(row[None]).item() for row in rows[40:]]
+    assert model.score_learn_many(rows[:50])[40:] == pytest.approx(expected[:10])
+    model.save(tmp_path / "model.json")
+    assert heldout.load(tmp_path / "model.json").score_learn_many(rows[50:]) == pytest.approx(expected[10:])
+    assert np.argmax(expected) == 19
+
+
+def test_a_pyod_detector_that_needs_a_batch_is_named():
+    with pytest.raises(InputError, match=r"COF.*one event at a time"):
+        Refit(pytest.importorskip("pyod.models.cof").COF(), 40).score_learn_many(X)

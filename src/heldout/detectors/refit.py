@@ -168,7 +168,13 @@ class Refit(FittedOnHistory):
                 f"{estimator!r:.80} could not be fitted on {len(rows):,} events: {error}"
             ) from error
         probes = rows[:PROBES] + np.linspace(-1, 2, len(rows[:PROBES]))[:, None] * rows.std(axis=0)
-        together, alone = _anomaly_scores(estimator, probes), _one_by_one(estimator, probes)
+        try:
+            together, alone = _anomaly_scores(estimator, probes), _one_by_one(estimator, probes)
+        except (ValueError, IndexError) as error:  # PyOD's COF and SOD seek neighbours only within the batch
+            raise InputError(
+                f"{estimator!r:.80} cannot score one event at a time, as a stream needs: {error}. "
+                "Use another estimator."
+            ) from error
         return estimator, np.allclose(together, alone, rtol=1e-9, atol=1e-12)
 
     def _stored_params(self, params: dict[str, Any]) -> Any:
