@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import heldout
@@ -40,7 +41,8 @@ def test_public_tables(local, name):
     assert card.spec == table.spec
     assert {feature.name for feature in card.features} <= set(table.feature_columns)
     assert table.df.groupby(card.features[0].name, observed=True)[table.spec.group].nunique().max() == 1
-    assert table.df.memory_usage(deep=True).sum() < 10e6 + 15 * len(table)
+    texts = 10e6 if pd.Series(["a"]).dtype != object else 15e6  # each stored once; pandas 2 as Python objects
+    assert table.df.memory_usage(deep=True).sum() < texts + 15 * len(table)
 
 
 def test_banking77(local):
