@@ -28,6 +28,9 @@ __all__ = ["Dataset", "card", "folds", "info", "load", "names", "write_example"]
 def names() -> list[str]:
     """The name of every data set.
 
+    Returns:
+        Names such as ``banking77/intent``, which the other functions take.
+
     Examples:
         >>> from heldout import datasets
         >>> [name for name in datasets.names() if name.startswith("metatool")]
@@ -42,6 +45,9 @@ def info(name: str) -> Dataset:
     Args:
         name: One of `names`.
 
+    Returns:
+        A `Dataset`. Nothing is downloaded.
+
     Examples:
         >>> from heldout import datasets
         >>> datasets.info("banking77/intent").licence
@@ -54,7 +60,7 @@ def info(name: str) -> Dataset:
 
 
 def load(name: str, download: bool = False) -> Any:
-    """A data set as a `DecisionTable`, a `Stream` (for ``generated/fleet``, one by host) or a list of `Trajectory`.
+    """A data set, ready to evaluate on.
 
     A copy under ``$HELDOUT_DATA`` is used first, then the cache. The result's ``notes`` say when that copy
     is partial or differs from the release.
@@ -62,6 +68,9 @@ def load(name: str, download: bool = False) -> Any:
     Args:
         name: One of `names`.
         download: Fetch missing files from their pinned commit, checked by SHA-256.
+
+    Returns:
+        A `DecisionTable`, a `Stream` (for ``generated/fleet``, one by host) or a list of `Trajectory`.
 
     Examples:
         >>> from heldout import datasets
@@ -84,6 +93,9 @@ def card(name: str) -> "FeatureCard":
     Args:
         name: One of `names`.
 
+    Returns:
+        A `FeatureCard` for `TabAgent`.
+
     Examples:
         >>> from heldout import datasets
         >>> datasets.card("skillsbench/skill-select").columns("text")
@@ -96,11 +108,14 @@ def card(name: str) -> "FeatureCard":
 
 
 def folds(name: str, download: bool = False) -> dict[Hashable, int]:
-    """The ``{group: fold}`` map of a decision table: the paper's for SkillsBench, else the default five.
+    """The folds of a decision table: the paper's for SkillsBench, else the default five.
 
     Args:
         name: One of `names`.
         download: As for `load`.
+
+    Returns:
+        Each group's fold, as ``cross_validate(folds=)`` takes it.
 
     Examples:
         >>> from heldout import datasets

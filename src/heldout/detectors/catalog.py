@@ -94,7 +94,10 @@ def transformer_class(id: str) -> Any:
 
 
 def list_catalog() -> list[dict[str, str]]:
-    """Each entry's ``id``, ``kind``, ``name`` (its class), ``parameters``, ``paper`` and ``summary``.
+    """The built-in detectors and transformers.
+
+    Returns:
+        Each entry's ``id``, ``kind``, ``name`` (its class), ``parameters``, ``paper`` and ``summary``.
 
     Examples:
         >>> from heldout.detectors import list_catalog

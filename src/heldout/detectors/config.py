@@ -40,7 +40,17 @@ class _Frozen(dict[str, Any]):
 
 @dataclass(frozen=True)
 class ComponentConfig:
-    """The catalog id of one detector or transformer, and its parameters as JSON values."""
+    """The catalog id of one detector or transformer, and its parameters as JSON values.
+
+    Attributes:
+        id: As `list_catalog` gives it.
+        params: The arguments of its constructor.
+
+    Examples:
+        >>> import heldout
+        >>> heldout.DetectorConfig(model=heldout.ComponentConfig("knn", {"k": 3})).build().params["k"]
+        3
+    """
 
     id: str
     params: Mapping[str, Any] = field(default_factory=dict)

@@ -101,11 +101,15 @@ class EmbeddingBaseline:
         encoder: A hub model or a folder, as in `TabHead`.
 
     Examples:
-        Fitting fetches the encoder:
-
         >>> import heldout
         >>> table = heldout.datasets.load("generated/tool-choice")
-        >>> len(heldout.EmbeddingBaseline().fit(table).score(table))  # doctest: +SKIP
+        >>> baseline = heldout.EmbeddingBaseline(heldout.datasets.card("generated/tool-choice"))
+        >>> baseline.card.columns("text")
+        ['request', 'description']
+
+        Fitting fetches the encoder:
+
+        >>> len(baseline.fit(table).score(table))  # doctest: +SKIP
         2880
     """
 

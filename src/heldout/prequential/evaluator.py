@@ -29,7 +29,20 @@ Pairs = Iterable[tuple[FeatureMap, object]]
 
 @runtime_checkable
 class ModelProtocol(Protocol):
-    """What a streaming model must have."""
+    """What a streaming model must have. It need not inherit from this class.
+
+    Examples:
+        >>> import heldout
+        >>> class Jump:
+        ...     last = 0.0
+        ...     def score_one(self, x):
+        ...         return abs(x["load"] - self.last)
+        ...     def learn_one(self, x):
+        ...         self.last = x["load"]
+        >>> stream = heldout.Stream.from_arrays([1, 2, 9], names=["load"])
+        >>> heldout.PrequentialEvaluator(Jump()).scores(stream).tolist()
+        [1.0, 1.0, 7.0]
+    """
 
     def score_one(self, x: Any) -> float:
         """How anomalous the event is."""

@@ -36,6 +36,11 @@ class LLMAnswer:
         input_tokens: As the provider counted them, or None.
         output_tokens: Likewise.
         problem: Why the text is unusable (cut off, refused), or None.
+
+    Examples:
+        >>> from heldout import LLMAnswer
+        >>> LLMAnswer('{"features": [', output_tokens=4, problem="it was cut off")
+        LLMAnswer(text='{"features": [', input_tokens=None, output_tokens=4, problem='it was cut off')
     """
 
     text: str
@@ -45,7 +50,19 @@ class LLMAnswer:
 
 
 class LLM(Protocol):
-    """What discovery needs of an LLM. `model` names it in ``prices`` and in the cache."""
+    """What discovery needs of an LLM. `model` names it in ``prices`` and in the cache.
+
+    Examples:
+        Pass an object like this as ``llm=``; a real one would call your provider.
+
+        >>> from heldout import LLMAnswer
+        >>> class Canned:
+        ...     model = "canned"
+        ...     def complete(self, system, prompt, schema, max_tokens):
+        ...         return LLMAnswer("{}", input_tokens=len(prompt) // 4, output_tokens=1)
+        >>> Canned().complete("You design features.", "Here are some runs.", {}, 100).text
+        '{}'
+    """
 
     model: str
 

@@ -40,7 +40,25 @@ Detector.register(ScoringPipeline)
 
 
 class Transformer(Joinable, Stage):
-    """A stage whose kernels are ``transform_kernel(state, x, out)`` and ``learn_kernel(state, x)``."""
+    """A stage whose kernels are ``transform_kernel(state, x, out)`` and ``learn_kernel(state, x)``.
+
+    Examples:
+        >>> from heldout.detectors import State, Transformer, kernel
+        >>> @kernel
+        ... def subtract(state, x, out):
+        ...     out[0] = x[0] - state.last
+        >>> @kernel
+        ... def remember(state, x):
+        ...     state.last = x[0]
+        >>> class Change(Transformer):
+        ...     transform_kernel, learn_kernel = subtract, remember
+        ...     def allocate(self, inputs):
+        ...         return State(last=0.0)
+        >>> change = Change()
+        >>> change.learn_one({"bytes": 100})
+        >>> change.transform_one({"bytes": 130})
+        {'bytes': 30.0}
+    """
 
     transform_kernel: Any
     _applies = "transform_kernel"
