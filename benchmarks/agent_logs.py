@@ -12,11 +12,11 @@ LOGS = DATA / "logs"
 CORPORA = ("tau1_airline", "tau2_retail", "agentdojo", "livemcpbench")
 
 
-def split(corpus, logs=LOGS):
+def split(corpus, logs=LOGS, seed=0):
     """The runs of two thirds of the tasks, and those of the rest. AgentDojo is cut to every fourth run."""
     runs = heldout.read_logs(logs / corpus)[:: 4 if corpus == "agentdojo" else 1]
     tasks = sorted({run.group for run in runs})
-    later = set(random.Random(0).sample(tasks, len(tasks) // 3))
+    later = set(random.Random(seed).sample(tasks, len(tasks) // 3))
     return [run for run in runs if run.group not in later], [run for run in runs if run.group in later]
 
 
@@ -80,3 +80,31 @@ def large_catalog(n_runs=1000, n_tools=2000):
             steps += [Step("assistant", calls=(call,)), Step("tool", " ".join(chance.sample(words, 30)))]
         runs.append(Trajectory(str(task), [*steps, Step("assistant", "Done.")], True, tools))
     return runs
+
+
+def noisy_agent(seed, n_tools, named):
+    """``draw(tasks, repeats)`` gives runs of one agent. A share `named` of the tools needed show in the request."""
+    chance = random.Random(seed)
+    words = ["".join(chance.choices("abcdefghijklmnopqrstuvwxyz", k=6)) for _ in range(400)]
+    subjects = [chance.sample(words, 6) for _ in range(n_tools)]
+    tools = tuple(Tool(f"{own[0]}_{own[1]}", " ".join(own)) for own in subjects)
+    weights = [1 / (rank + 2) for rank in range(n_tools)]
+
+    def draw(tasks, repeats):
+        runs = []
+        for task in range(tasks):
+            needed = chance.choices(range(n_tools), weights, k=chance.randint(1, 3))
+            said = [word for n in needed if chance.random() < named for word in chance.sample(subjects[n], 2)]
+            request = " ".join(said + chance.sample(words, 6))
+            for _ in range(repeats):
+                steps = [Step("user", request)]
+                for number in needed:
+                    tool = chance.choices(tools, weights)[0] if chance.random() < 0.05 else tools[number]
+                    result = " ".join(chance.sample(words, 4))
+                    steps += [Step("assistant", calls=(ToolCall(tool.name),)), Step("tool", result)]
+                runs.append(
+                    Trajectory(str(task), [*steps, Step("assistant", "Done.")], chance.random() < 0.8, tools)
+                )
+        return runs
+
+    return draw

@@ -76,18 +76,9 @@ def corpus_rows(corpus, head, later):
         held,
         report.shortlist.achieved,
     )
-    tool_filter, whole = heldout.ToolFilter(head, policy=report.filtering.recommended or "growing"), []
-    for run in (run for run in later if run.tool_calls):
-        session = tool_filter.session()
-        lacking = [
-            set(called) & {t.name for t in left_out(tools, session(steps, tools))}
-            for steps, tools, called in turns(run)
-        ]
-        whole.append((run.group, not any(lacking)))
     yield promise(
         f"{corpus}: runs in which the filter never lacked a tool",
-        task_mean(whole),
-        tool_filter.status().promised,
+        *filter_coverage(head, later, report.filtering.recommended or "growing"),
     )
     policies = report.filtering.policies.drop("all")
     changes = ", ".join(f"{name} {row.k:.0f}: {0 - row.saved:+.0%}" for name, row in policies.iterrows())
@@ -106,6 +97,19 @@ def corpus_rows(corpus, head, later):
         gain.in_words(signed=True),
     )
     yield Row(f"{corpus}: P@R on calling turns, cross-validated on {gain.n} tasks", *figures)
+
+
+def filter_coverage(head, later, policy):
+    """The live figure, and the promise."""
+    tool_filter, whole = heldout.ToolFilter(head, policy=policy), []
+    for run in (run for run in later if run.tool_calls):
+        session = tool_filter.session()
+        lacking = [
+            set(called) & {t.name for t in left_out(tools, session(steps, tools))}
+            for steps, tools, called in turns(run)
+        ]
+        whole.append((run.group, not any(lacking)))
+    return task_mean(whole), tool_filter.status().promised
 
 
 def left_out(tools, sent):

@@ -3,6 +3,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from heldout import DecisionTable, InputError, learning_curve
+from heldout.crossval.operating import choose_deferral, choose_shortlist
 from tests.crossval.tables import SPEC, Noisy, frame, outcomes, scored, table
 
 
@@ -15,7 +16,10 @@ def test_the_shortlist_is_the_smallest_that_suffices_and_holds_on_new_tasks():
     shortlist = result.shortlist(0.9)
     shares = [result.per_group(f"all@{k}").sum() / 301 for k in (shortlist.k - 1, shortlist.k)]
     assert shares[0] < 0.9 <= shares[1]
-    assert shortlist.achieved == result.ci(f"all@{shortlist.k}")
+    given = result.ci(f"all@{shortlist.k}")
+    assert (
+        shares[0] <= shortlist.achieved.estimate <= given.estimate and shortlist.achieved.high == given.high
+    )
     assert by_hint(n_tasks=2000, n_tools=20, signal=2, seed=1).per_group(f"all@{shortlist.k}").mean() > 0.87
 
 
@@ -32,6 +36,25 @@ def test_the_deferral_point_holds_on_new_tasks():
     assert top["used"].mean() < 0.9 < kept["used"].mean()
     assert len(kept) / 3000 == pytest.approx(point.kept, abs=0.06)
     assert point.cost_saved == pytest.approx(0.5 * 600 * point.kept)
+
+
+def test_the_coverage_of_a_chosen_size_is_not_flattered():
+    """Ranks are geometric, so the true coverage of each size is known."""
+    rng, errors = np.random.default_rng(0), []
+    for _ in range(40):
+        ranks = rng.geometric(0.1, 20)
+        found = choose_shortlist(lambda k, ranks=ranks: 1.0 * (ranks <= k), np.arange(20), 0.9, 200)
+        errors.append(found.achieved.estimate - (1 - 0.9**found.k))
+    assert abs(np.mean(errors)) < 0.02
+
+
+def test_trying_many_thresholds_does_not_make_a_lucky_one_pass():
+    """Confidence means nothing here, and the head is just short of the quality."""
+    rng, passed = np.random.default_rng(0), 0
+    for _ in range(60):
+        right, confidence = 1.0 * (rng.random(300) < 0.695), rng.random(300)
+        passed += choose_deferral(right, confidence, np.arange(300), 0.7, "hit@1").achieved is not None
+    assert passed <= 3
 
 
 def test_a_useless_head_defers_everything():

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from heldout import Step, TokenPrices, Trajectory, load, onboard, read_logs
+from heldout import Step, TokenPrices, Tool, Trajectory, datasets, load, onboard, read_logs, scan
 from heldout.agents.discovery import decisions
 from heldout.base.errors import InputError
 from tests.discovery import shop
@@ -196,6 +196,33 @@ def test_a_long_catalog_pays_unless_the_logs_say_that_less_was_spent():
     assert report.verdict()[0].startswith("Filter the 65 tools: sending") and report.filtering.recommended
     assert report.filtering.policies.loc["all", "cost_usd"] == pytest.approx(0.004)
     assert "lack their definitions" in onboard(shop.chats(12, tools=[]), n_splits=2).report.verdict()[0]
+
+
+def test_the_head_is_not_recommended_for_a_saving_that_lost_runs_eat_up():
+    runs = list(datasets.load("generated/agent-logs"))
+    more = tuple(Tool(f"report_{n}", "Runs a report in the back office. " * 40) for n in range(40))
+    for run in runs:
+        run.tools += more
+    report = onboard(runs, "ToolShortlist", n_splits=2, embed=False, coverage=0.93).report
+    popular, fixed = (report.filtering.policies.loc[name] for name in ("popular", "fixed"))
+    assert fixed["saved"] > popular["saved"] and fixed["lost"] > popular["lost"]
+    assert report.filtering.recommended == "popular" and "No list is clearly cheaper" in str(report)
+    promised = report.filtering.coverage("fixed", int(fixed["k"]))
+    assert (promised.estimate, promised.low) == pytest.approx((1 - fixed["lost"], 1 - fixed["lost_high"]))
+
+
+def test_the_scan_and_the_report_count_the_same_candidates():
+    records = [record | {"tools": []} for record in logs(range(15))]
+    (seen,) = {count.candidates for count in scan(records).decisions}
+    assert f"the {seen} seen in them" in str(onboard(records, n_splits=2).report)
+
+
+def test_a_task_without_a_label_keeps_its_pinned_fold(tmp_path):
+    records = logs(range(12))
+    folds = {record["task_id"]: int(number < 8) for number, record in enumerate(records)}
+    onboard(records, folds=folds, checkpoint=tmp_path)
+    with pytest.raises(InputError, match="another run"):
+        onboard(records, folds=folds | {records[0]["task_id"]: 0}, checkpoint=tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import itertools
 import numbers
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -58,33 +58,45 @@ def resolve_folds(
     n_splits: int = 5,
     fold_seed: int = DEFAULT_SEED,
     stratify: bool | str = False,
+    others: Sequence[Hashable] = (),
 ) -> dict:
-    """The fold of each of the table's groups: the pinned one, or a new one."""
+    """The fold of each of the table's groups: the pinned one, or a new one.
+
+    `others` are groups without a labelled row. They are shared out among those folds, unless pinned to one of them.
+    """
     if folds is None:
-        return _round_robin(
-            table.groups.tolist(), n_splits, fold_seed, _strata(table, stratify) if stratify else None
-        )
+        strata = _strata(table, stratify) if stratify else None
+        new = _round_robin(table.groups.tolist(), n_splits, fold_seed, strata)
+        return _with_others(new, others, [None] * len(others))
     if not hasattr(folds, "items"):
         raise TypeError(
             f"folds must map each group to its fold; for a number of folds use n_splits={folds!r}."
         )
     groups = table.groups.tolist()
-    pinned: list[Any] = list(map(folds.get, groups))
+    pinned: list[Any] = list(map(folds.get, [*groups, *others]))
     if any(fold is None for fold in pinned):
         by_text = {str(group): fold for group, fold in folds.items()}  # JSON keys are always text
         hidden = pseudonyms(table.groups, TASK_WORDS)  # as in the folds of a saved result
         pinned = [
-            folds.get(group, by_text.get(str(group), by_text.get(hidden.get(group, "")))) for group in groups
+            folds.get(group, by_text.get(str(group), by_text.get(hidden.get(group, ""))))
+            for group in (*groups, *others)
         ]
-        if missing := [group for group, fold in zip(groups, pinned, strict=True) if fold is None]:
+        if missing := [group for group, fold in zip(groups, pinned, strict=False) if fold is None]:
             shown = ", ".join(map(repr, missing[:5]))
             raise InputError(f"The pinned folds lack {len(missing)} of the table's groups: {shown}.")
+    pinned, wished = pinned[: len(groups)], pinned[len(groups) :]
     for fold in set(pinned):
         if not isinstance(fold, numbers.Real) or not float(fold).is_integer():
             group = next(group for group, own in zip(groups, pinned, strict=True) if own is fold)
             raise InputError(f"The pinned fold of group {group!r} is {fold!r}; it must be a whole number.")
     _check_counts(len(pinned), len(set(pinned)))
-    return dict(zip(groups, map(int, pinned), strict=True))
+    return _with_others(dict(zip(groups, map(int, pinned), strict=True)), others, wished)
+
+
+def _with_others(folds: dict, others: Sequence[Hashable], pinned: Sequence[Any]) -> dict:
+    used = sorted(set(folds.values())) if others else []
+    in_turn = zip(others, pinned, itertools.cycle(used))
+    return folds | {group: int(own) if own in used else fold for group, own, fold in in_turn}
 
 
 def group_folds(table: DecisionTable, folds: Mapping) -> np.ndarray:

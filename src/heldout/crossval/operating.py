@@ -21,6 +21,8 @@ from heldout.stats.interval import Interval
 from heldout.stats.retraining import NO_RETRAINING, Retraining
 
 CURVE_POINTS = 20
+# Intervals at this level hold at all of 20 nested shares at once in about 95% of samples (Pocock 1977).
+POINTWISE_CONFIDENCE = 0.99
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +32,8 @@ class Shortlist:
     Attributes:
         k: The shortlist size. With too few tasks to promise the coverage, it is the largest slate.
         coverage: The share of decisions asked for.
-        achieved: The share of decisions whose top `k` held every needed candidate.
-        curve: That share (``value``, ``ci_low``, ``ci_high``) and the ``recall`` at each ``k``.
+        achieved: The share of decisions whose top `k` held every needed candidate, with `k` chosen without their task.
+        curve: The share (``value``, ``ci_low``, ``ci_high``) and the ``recall`` at each given ``k``.
 
     Examples:
         >>> import heldout
@@ -62,10 +64,11 @@ class Deferral:
         quality: The level that the lower bound of the kept decisions must reach.
         threshold: Keep a decision whose confidence is at least this. Infinite when no point is good enough.
         kept: The share of decisions kept, as a mean over tasks.
-        achieved: The metric on the kept decisions.
+        achieved: The metric on the kept decisions. Its lower bound is the promise: it allows for the choice of the
+            threshold on the same tasks, which the estimate does not.
         calls_saved: How many of the table's decisions were kept.
         cost_saved: Their cost, if the cost of one was given.
-        curve: The same at each threshold tried.
+        curve: The figures at each threshold tried, with intervals that hold for all of them at once.
 
     Examples:
         >>> import heldout
@@ -90,7 +93,8 @@ class Deferral:
         cost = "" if self.cost_saved is None else f" (about ${self.cost_saved:,.2f})"
         saving = f" That saves {self.calls_saved:,.0f} LLM calls{cost}." if self.calls_saved else ""
         return (
-            f"On the surest {self.kept:.0%} of decisions, the {words} is {self.achieved.in_words()}.{saving}"
+            f"On the surest {self.kept:.0%} of decisions, the {words} is at least {self.achieved.low:.3f}; on the "
+            f"tasks that chose the threshold it was {self.achieved.estimate:.3f}.{saving}"
         )
 
 
@@ -136,16 +140,30 @@ def choose_shortlist(
         sums, counts = np.bincount(groups[present], values[present]), np.bincount(groups[present])
         return sums[counts > 0] / counts[counts > 0]
 
-    def suffices(k: int) -> bool:
-        # The next task may be a miss, so it is counted as one.
-        return bool(shares(k).sum() / (shares(k).size + 1) >= coverage - 1e-12)
+    def least_size(task: int | None = None) -> int:
+        """That which the tasks support; with `task`, if it missed nothing and so had no say."""
 
-    k = 1 + bisect.bisect_left(range(1, largest), True, key=suffices)
+        def suffices(k: int) -> bool:
+            held = totals(k) + (0 if task is None else 1 - shares(k)[task])
+            return bool(held / (shares(k).size + 1) >= coverage - 1e-12)  # the next task may be a miss
+
+        return 1 + bisect.bisect_left(range(1, largest), True, key=suffices)
+
+    totals = cache(lambda k: shares(k).sum())
+    k = least_size()
     spread = np.geomspace(1, largest, CURVE_POINTS).round().astype(int).tolist()
     sizes = sorted({k, *range(1, min(largest, 10) + 1), *spread})
     intervals = {size: bounded_ci(shares(size), retraining=retraining(size)) for size in sizes}
     curve = pd.DataFrame([{"k": size, **interval.as_row()} for size, interval in intervals.items()])
-    return Shortlist(k, coverage, intervals[k], curve.drop(columns="n"))
+    achieved = intervals[k]
+    if 1 < k < largest:
+        # The size is just large enough for these very tasks, so each is judged at the one that the others choose.
+        judged = shares(k).copy()
+        for task in np.flatnonzero(shares(k - 1) < judged).tolist():
+            judged[task] = shares(least_size(task))[task]
+        fair = bounded_ci(judged, retraining=retraining(k))
+        achieved = replace(achieved, estimate=fair.estimate, low=min(fair.low, achieved.low))
+    return Shortlist(k, coverage, achieved, curve.drop(columns="n"))
 
 
 def deferral(result: OutOfFold, quality: float, metric: str, cost_per_decision: float | None) -> Deferral:
@@ -195,8 +213,14 @@ def choose_deferral(
         sums, counts = (np.bincount(groups, part.mean(axis=0)) for part in (values * kept, kept))
         used = counts > 0
         shares = counts[used] / decisions[used]
-        found = bounded_ci(sums[used] / decisions[used], shares, bounds, retraining=retraining)
-        intervals.append(found)
+        found = bounded_ci(
+            sums[used] / decisions[used],
+            shares,
+            bounds,
+            confidence=POINTWISE_CONFIDENCE,
+            retraining=retraining,
+        )
+        intervals.append(replace(found, confidence=0.95))
         share = shares.sum() / np.count_nonzero(decisions)
         rows.append((threshold, share, found.estimate, found.low, found.high, counts.sum()))
     curve = pd.DataFrame(

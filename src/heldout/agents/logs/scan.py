@@ -20,7 +20,7 @@ class DecisionCount:
         decisions: How often it was made.
         labelled: How many of those were in runs that did not fail.
         tasks: The number of tasks with a labelled decision.
-        candidates: The number of distinct candidates, offered or chosen.
+        candidates: The number of distinct candidates, offered or chosen, in those runs.
         offered: Whether the logs say what was offered at every decision.
         input_tokens: The recorded total of the turns that made it, or None.
         output_tokens: The same, for their answers.
@@ -145,12 +145,14 @@ def decision_steps(run: Trajectory, name: str) -> list[int]:
 def _count(runs: list[Trajectory], name: str) -> DecisionCount:
     made = [(run, index) for run in runs for index in decision_steps(run, name)]
     labelled = [run.group for run, _ in made if run.success is not False]
-    slates = {id(tools): tools for tools in (run.offered(index) for run, index in made)}
+    # As for a head, the candidates come from the runs that give labels.
+    teaching = [(run, index) for run, index in made if run.success is not False] or made
+    slates = {id(tools): tools for tools in (run.offered(index) for run, index in teaching)}
     steps = [run.steps[index] for run, index in made]
     if name in (SHORTLIST, NEXT_CALL):
-        chosen = {tool for run in runs for tool in run.tool_calls}
+        chosen = {tool for run in {id(run): run for run, _ in teaching}.values() for tool in run.tool_calls}
     else:
-        chosen = {choice for step in steps for choice in step.chosen}
+        chosen = {choice for run, index in teaching for choice in run.steps[index].chosen}
     return DecisionCount(
         name=name,
         decisions=len(made),

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +30,7 @@ from heldout.base.errors import check_count
 from heldout.crossval.operating import choose_shortlist
 from heldout.stats.bounded import bounded_ci
 from heldout.stats.interval import Interval
+from heldout.stats.retraining import Retraining
 
 LEAST_SAVING = 0.1  # of the input cost, to be worth one more part that can fail
 
@@ -40,9 +41,10 @@ class Filtering:
 
     Attributes:
         policies: A row each for ``all``, ``popular``, ``fixed`` and ``growing``: the list's size ``k``, the mean
-            number of ``tools`` sent, the share of runs that ``lost`` a tool, all ``input_tokens``, their
-            ``cost_usd``, and the share of that cost that is ``saved``, from ``saved_low`` to ``saved_high``.
-        recommended: The policy that pays best; None if none pays.
+            number of ``tools`` sent, the share of runs that ``lost`` a tool (``lost_low`` to ``lost_high``), all
+            ``input_tokens``, their ``cost_usd``, and the share of that cost that is ``saved`` (``saved_low`` to
+            ``saved_high``).
+        recommended: The simplest policy that pays, unless another clearly pays better; None if none pays.
         depths: For each run that calls a tool, its task's number and the least ``k`` at which each policy loses none.
         prices: What the costs assume.
         priced: Whether the logs define the tools, without which their size is unknown.
@@ -61,8 +63,15 @@ class Filtering:
         return check_count("k", int(self.policies.loc[policy, "k"]))
 
     def coverage(self, policy: str, k: int) -> Interval:
-        """The share of the runs that call a tool which would never lack one, as a mean over tasks."""
-        return bounded_ci((self.depths[policy] <= k).groupby(self.depths["task"]).mean().to_numpy())
+        """The share of the runs that call a tool which would never lack one, as a mean over tasks.
+
+        At the policy's own size, it allows for that size having been chosen on the same runs, and for retraining.
+        """
+        found, row = bounded_ci(_covered(self.depths, policy, k).to_numpy()), self.policies.loc[policy]
+        if k != row["k"] or "lost_low" not in row:
+            return found
+        estimate, low, high = (1 - float(row[name]) for name in ("lost", "lost_high", "lost_low"))
+        return replace(found, estimate=estimate, low=low, high=high)
 
 
 class _List(NamedTuple):
@@ -85,7 +94,9 @@ class _Call(NamedTuple):
         return self.tools.popular if policy == POPULAR or self.answer is None else self.answer.ranked
 
 
-def replay_filter(decisions: Decisions, answers: Sequence[Answer], targets: Targets) -> Filtering:
+def replay_filter(
+    decisions: Decisions, answers: Sequence[Answer], targets: Targets, retraining: Retraining
+) -> Filtering:
     """Choose each policy's size for the coverage, then count what it sends."""
     prices = targets.agent_prices or TokenPrices()
     groups, prompts, runs = zip(*_runs(answers), strict=True)
@@ -96,21 +107,19 @@ def replay_filter(decisions: Decisions, answers: Sequence[Answer], targets: Targ
     largest = max(len(call.tools.positions) for run in runs for call in run)
     rows, costs = {}, {}
     for policy in (ALL, *POLICIES):
-        k = (
-            largest
-            if policy == ALL
-            else _size(depths[policy].to_numpy(), tasks[calling], targets.coverage, largest)
-        )
+        k, held = largest, (1.0, 1.0, 1.0)
+        if policy != ALL:
+            k, held = _size(depths, policy, targets.coverage, largest, retraining)
         cache = PromptCache(prices)
         found = [_replayed(policy, k, *run, cache) for run in zip(runs, prompts, strict=True)]
-        sent, lost, tokens, cost = np.array(found).T
+        sent, tokens, cost = np.array(found).T
         costs[policy] = np.bincount(tasks, cost)
         worst = min(-1.0, float((1 - costs[policy] / costs[ALL]).min()))
         saved = bounded_ci(costs[ALL] - costs[policy], costs[ALL], (worst, 1.0))
         rows[policy] = {
             "k": k,
             "tools": sent.sum() / sum(map(len, runs)),
-            "lost": pd.Series(lost[calling]).groupby(tasks[calling]).mean().mean(),
+            **{name: 1 - share for name, share in zip(("lost", "lost_high", "lost_low"), held, strict=True)},
             "input_tokens": round(tokens.sum()),
             "cost_usd": math.nan if prices.input is None else cost.sum() * prices.input / 1e6,
             "saved": saved.estimate,
@@ -125,10 +134,26 @@ def replay_filter(decisions: Decisions, answers: Sequence[Answer], targets: Targ
     priced = any(
         map(is_described, (tool for own in decisions.offers(decisions.labels()).values() for tool in own))
     )
-    # A run that lost a tool has to be done again, at least.
-    pays = policies[(policies["saved"] >= LEAST_SAVING) & (policies["saved_low"] > policies["lost"])]
-    recommended = str((pays["saved"] - pays["lost"]).idxmax()) if priced and len(pays) else None
+    recommended = _recommended(policies, costs, depths) if priced else None
     return Filtering(policies, recommended, depths, prices, priced, tuple(notes))
+
+
+def _recommended(policies: pd.DataFrame, costs: dict[str, np.ndarray], depths: pd.DataFrame) -> str | None:
+    """`POLICIES` has the simplest first. A run that lost a tool has to be done again with all of them, at least."""
+    pays = policies[(policies["saved"] >= LEAST_SAVING) & (policies["saved_low"] > policies["lost"])]
+    whole, best, least = costs[ALL], None, costs[ALL]
+    for policy in (own for own in POLICIES if own in pays.index):
+        covered = _covered(depths, policy, pays.loc[policy, "k"]).reindex(range(len(whole)), fill_value=1.0)
+        spent = costs[policy] + (1 - covered.to_numpy()) * whole
+        most = max(1.0, float((np.abs(least - spent) / whole).max()))
+        if best is None or bounded_ci(least - spent, whole, (-most, most)).low > 0:
+            best, least = policy, spent
+    return best
+
+
+def _covered(depths: pd.DataFrame, policy: str, k: int) -> pd.Series:
+    """By task, the share of its runs that never lack a tool."""
+    return (depths[policy] <= k).groupby(depths["task"]).mean()
 
 
 def _runs(answers: Sequence[Answer]) -> Iterator[tuple[str, Prompts, list[_Call]]]:
@@ -163,7 +188,7 @@ def _list(tools: Sequence[Tool], answer: Answer) -> _List:
 
 
 def _depth(policy: str, run: Sequence[_Call]) -> float:
-    """The least size at which `_replayed` loses no tool."""
+    """The least size at which the lists of `_replayed` lack no tool."""
     ranks = dict.fromkeys((name for call in run for name in call.called), math.inf)
     depth, sent = 0.0, False
     for call in run:
@@ -181,17 +206,23 @@ def _depth(policy: str, run: Sequence[_Call]) -> float:
     return depth
 
 
-def _size(depths: np.ndarray, tasks: np.ndarray, coverage: float, largest: int) -> int:
-    return choose_shortlist(lambda k: 1.0 * (depths <= k), tasks, coverage, largest).k
+def _size(
+    depths: pd.DataFrame, policy: str, coverage: float, largest: int, retraining: Retraining
+) -> tuple[int, tuple[float, float, float]]:
+    """The size for the coverage, and the coverage to expect of it with its bounds."""
+    own, tasks = depths[policy].to_numpy(), depths["task"].to_numpy()
+    found = choose_shortlist(lambda k: 1.0 * (own <= k), tasks, coverage, largest, lambda _: retraining)
+    held = found.achieved
+    return found.k, (held.estimate, held.low, held.high) if found.k < largest else (1.0, 1.0, 1.0)
 
 
 def _replayed(
     policy: str, k: int, run: Sequence[_Call], prompts: Prompts, cache: PromptCache
 ) -> tuple[float, ...]:
-    """The tools sent in all, whether one was lacking, the input tokens, and their cost."""
+    """The tools sent in all, the input tokens, and their cost."""
     sent: tuple[str, ...] = ()
     used: set[str] = set()
-    lists, count, lost = [], 0, False
+    lists, count = [], 0
     for call in run:
         tools = call.tools
         if policy == ALL or call.answer is None:
@@ -202,6 +233,5 @@ def _replayed(
             names = sent = next_list(sent, tools.positions, ranked, size, used | tools.unseen)
         lists.append((tuple(names), sum(map(tools.tokens.__getitem__, names))))
         count += len(names)
-        lost = lost or any(name in tools.positions and name not in names for name in call.called)
         used.update(call.called)
-    return count, lost, *cache.charge(prompts, lists)
+    return count, *cache.charge(prompts, lists)

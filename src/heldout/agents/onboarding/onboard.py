@@ -164,10 +164,11 @@ def _report(
 ) -> OnboardReport:
     decisions, prepared = study.decisions, final.prepared
     answers = read_answers(decisions, [fit.pop("answers") for fit in result.fits.values()])
-    shortlist, deferral, live = operating_points(
-        decisions, answers, targets, result.retraining(result.metric)
+    retraining = result.retraining(result.metric)
+    shortlist, deferral, live = operating_points(decisions, answers, targets, retraining)
+    filtering = (
+        None if component_of(decisions.name) else replay_filter(decisions, answers, targets, retraining)
     )
-    filtering = None if component_of(decisions.name) else replay_filter(decisions, answers, targets)
     board = _leaderboard(study, result, final, models, running)
     discoveries = [*result.discoveries.values(), prepared.discovery]
     found = (*decisions.findings, *for_logs(board.findings), *discovery_findings(discoveries))

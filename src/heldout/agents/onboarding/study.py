@@ -1,7 +1,6 @@
 """The logs' decisions, their table and their folds: what every evaluation of an agent starts from."""
 
 import functools
-import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -16,36 +15,27 @@ from heldout.crossval.table import DecisionTable
 
 @dataclass(frozen=True)
 class Study:
-    """`folds` has the tasks that have a labelled decision. `pinned` is what the user gave, for any task."""
+    """`folds` has the tasks that have a labelled decision. `all_folds` also has those that only failed or called no tool."""
 
     decisions: Decisions
     folds: dict
-    pinned: dict[str, int]
+    all_folds: dict
 
     @classmethod
     def of(cls, decisions: Decisions, folds: Mapping | None, n_splits: int, fold_seed: int) -> "Study":
         """With the public options that choose the folds."""
         tasks = sorted({item.run.group for item in decisions.items})
         frame = pd.DataFrame({"task": tasks, "decision": range(len(tasks)), "label": 0})
-        resolved = resolve_folds(DecisionTable(frame, table_spec("single")), folds, n_splits, fold_seed)
-        used = set(resolved.values())
-        return cls(
-            decisions,
-            resolved,
-            {str(task): int(own) for task, own in dict(folds or {}).items() if own in used},
-        )
+        others = sorted({run.group for run in decisions.logs}.difference(tasks))
+        table = DecisionTable(frame, table_spec("single"))
+        resolved = resolve_folds(table, folds, n_splits, fold_seed, others=others)
+        labelled = dict(list(resolved.items())[: len(tasks)])
+        return cls(decisions, labelled, resolved)
 
     @property
     def n_folds(self) -> int:
         """The number of folds."""
         return len(set(self.folds.values()))
-
-    @property
-    def all_folds(self) -> dict:
-        """`folds`, with the tasks that only failed or called no tool shared out among them, unless pinned."""
-        others = sorted({run.group for run in self.decisions.logs} - self.folds.keys())
-        in_turn = zip(others, itertools.cycle(sorted(set(self.folds.values()))))
-        return self.folds | {task: self.pinned.get(task, fold) for task, fold in in_turn}
 
     @property
     def narrowed(self) -> bool:

@@ -112,6 +112,11 @@ def _filter_evidence(filtering: Filtering) -> Iterator[str]:
             f"With {LISTS[policy].format(k=row['k'])}: {cost}{1 - held.estimate:.0%} of runs "
             f"({1 - held.high:.0%} to {1 - held.low:.0%}) would lack a tool."
         )
+    chosen = filtering.recommended
+    if chosen and any(rows[policy]["saved"] > rows[chosen]["saved"] + 0.005 for policy in short):
+        yield (
+            "No list is clearly cheaper than the one recommended, once each run that lacks a tool is paid for again."
+        )
     if names := [policy for policy in POLICIES if policy not in short]:
         yield f"For the coverage asked, these tasks support no {' or '.join(names)} list short of all tools."
 
@@ -130,8 +135,9 @@ def _deferral(figures: Figures) -> str:
                 f"{best.kept:.0%} of turns."
             )
         return never
-    right = deferral.achieved.in_words(percent=True)
+    achieved = deferral.achieved
     if live is None:
+        right = achieved.in_words(percent=True)
         return (
             f"On the surest {deferral.kept:.0%} of the decisions that it was shown, the head scored {right}."
         )
@@ -141,7 +147,10 @@ def _deferral(figures: Figures) -> str:
         else "agrees with the agent on"
     )
     saves = " That saves no LLM call, since the LLM still writes the arguments." * tools
-    return f"Asked at all {live.turns:,} turns, the head keeps {deferral.kept:.0%} and {does} {right} of those.{saves}"
+    return (
+        f"Asked at all {live.turns:,} turns, the head keeps {deferral.kept:.0%} and {does} at least {achieved.low:.1%} "
+        f"of those; on the tasks that chose its threshold, {achieved.estimate:.1%}.{saves}"
+    )
 
 
 def _shortlist(figures: Figures) -> str:
