@@ -26,9 +26,11 @@ def figures(text):
     return document["verdict"], document["summary"]
 
 
-def test_a_killed_cv_resumes_to_the_same_result(run, folder):
+def test_a_killed_cv_resumes_to_the_same_result(run, folder, monkeypatch):
     killed = process(f"{CV} --checkpoint saved", DIE_AT="7", DIE_BY="SIGKILL")
     assert (killed.returncode, killed.stdout) == (-signal.SIGKILL, "")
+    assert "environment variable DIE_AT" in run(f"{CV} --checkpoint saved").err
+    monkeypatch.setenv("DIE_AT", "7")  # the count is past it
     resumed = run(f"{CV} --checkpoint saved --scores resumed.csv")
     # Of 13 fits, five were kept. The sixth is stored with its refit, in which the run died.
     assert len((folder / "calls").read_text()) == 7 + (13 - 5)

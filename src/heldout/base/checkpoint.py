@@ -10,6 +10,7 @@ from heldout.base import codec, registry
 from heldout.base.documents import blaming, read_document, write_document
 from heldout.base.errors import InputError
 from heldout.base.identity import Identity
+from heldout.base.reads import Reads, changed_reads
 from heldout.base.storage import atomic_write
 
 FORMAT = "heldout.checkpoint"
@@ -28,12 +29,14 @@ class Checkpoint:
 
     Attributes:
         revisions: Those of the built-in algorithms in its models.
+        files: Those that its models name.
     """
 
     def __init__(self, folder: str | os.PathLike[str], identity: Mapping[str, Any]) -> None:
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.revisions: dict[str, int] = {}
+        self.files: list[str] = []
         digests = {}
         for part, value in identity.items():
             digests[part] = value.digest if isinstance(value, Identity) else codec.fingerprint(value)
@@ -41,6 +44,7 @@ class Checkpoint:
                 digests |= {f"the code of {module}": digest for module, digest in value.sources.items()}
                 digests |= {f"the variable {name}": digest for name, digest in value.variables.items()}
                 self.revisions |= value.revisions
+                self.files += value.files
         if self.get("identity") != digests:
             import filelock
 
@@ -98,6 +102,17 @@ class Checkpoint:
         self.set_aside(names)
         self.put(f"revisions-{group}", revisions)
 
+    def put_reads(self, reads: Reads) -> None:
+        """Store what a job read, before its outcome. Each is named after its content, so workers need no lock."""
+        if any(reads.values()):
+            self.put(f"reads-{codec.fingerprint(reads)[:16]}", reads)
+
+    def check_reads(self, changed: Callable[[list[Reads]], list[str]] = changed_reads) -> None:
+        """Refuse to go on if a file or variable that the models read is `changed`."""
+        jobs = [self.get(name) for name in self.names() if name.startswith("reads-")]
+        if jobs and (found := changed(jobs)):
+            raise self._other_run(found)
+
     def set_aside(self, names: Iterable[str]) -> None:
         """Move pieces that must not be used to the subfolder ``superseded``."""
         for path in filter(Path.exists, map(self.path, names)):
@@ -122,8 +137,11 @@ class Checkpoint:
             if upgrade := changed and registry.formats()[FORMAT].upgrade:
                 changed = upgrade(self, identity, changed)
             if changed:
-                raise OtherRunError(
-                    f"The checkpoint in {self.folder} belongs to another run; changed since: "
-                    f"{', '.join(changed)}. Restore that, or choose an empty folder."
-                )
+                raise self._other_run(changed)
         self.put("identity", digests)
+
+    def _other_run(self, changed: list[str]) -> OtherRunError:
+        return OtherRunError(
+            f"The checkpoint in {self.folder} belongs to another run; changed since: "
+            f"{', '.join(changed)}. Restore that, or choose an empty folder."
+        )

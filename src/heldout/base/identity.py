@@ -9,6 +9,8 @@ import contextlib
 import functools
 import hashlib
 import inspect
+import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -31,6 +33,7 @@ _UNVERSIONED = {
 }  # they hold a model's data, and are not the model
 _BOOKKEEPING = {"_abc_impl", "_value2member_map_", "_hashable_values_", "_sklearn_auto_wrap_output_keys"}
 _IMPORTERS = {"import_module", "__import__"}
+_FILE_NAME = re.compile(r"[^\n]{1,1000}\.\w{1,12}(?<!\.py)")
 _first_seen: dict[int, tuple[Any, bytes]] = {}
 
 
@@ -45,6 +48,7 @@ class Identity:
         revisions: The `algorithm_revision` of each built-in class in it that has one. A class raises that number in
             each release that changes the scores it learns to give.
         subject: What was identified.
+        files: The texts in it that name a file, which compiled code may read, or a cache may hold already.
     """
 
     digest: str
@@ -52,6 +56,7 @@ class Identity:
     sources: dict[str, str]
     revisions: dict[str, int]
     subject: Any = field(compare=False, repr=False)
+    files: tuple[str, ...] = field(default=(), compare=False)
 
 
 def identify(subject: Any) -> Identity:
@@ -61,7 +66,10 @@ def identify(subject: Any) -> Identity:
         digest = _hash(walk.digest(subject), walk.follow())
     except RecursionError:
         raise InputError("A checkpoint cannot recognise a model that is nested so deeply.") from None
-    return Identity(digest.hex(), walk.variables, source_digests(walk.modules), walk.revisions, subject)
+    files = tuple(filter(os.path.isfile, sorted(walk.file_names)))
+    return Identity(
+        digest.hex(), walk.variables, source_digests(walk.modules), walk.revisions, subject, files
+    )
 
 
 def own_sources(code: Iterable[Any]) -> dict[str, str]:
@@ -80,6 +88,7 @@ class _Walk:
         self.modules: set[str] = set()
         self.revisions: dict[str, int] = {}
         self.variables: dict[str, str] = {}
+        self.file_names: set[str] = set()
         self.strict = True
         self._seen: dict[int, tuple[Any, bytes]] = {}
         self._read: list[
@@ -94,6 +103,8 @@ class _Walk:
         if type(value) in _PLAIN:
             if type(value) is str:
                 self._texts.add(value)
+                if _FILE_NAME.fullmatch(value):
+                    self.file_names.add(value)
             return _hash(type(value).__name__, hex(value) if type(value) is int else repr(value))
         if id(value) not in self._seen:
             self._seen[id(value)] = value, b"cycle"  # holding the value keeps its id its own
@@ -156,7 +167,11 @@ class _Walk:
         if (inner := _unwrapped(value)) is not None:
             return (self.digest(inner),)
         if any(map(_is_built_in, kind.__mro__)):
-            return self._built_in(value)
+            names, self.file_names = self.file_names, set()  # its texts are data, such as an agent's logs
+            parts, self.file_names = self._built_in(value), names
+            return parts
+        if isinstance(value, os.PathLike):
+            self.file_names.add(os.fsdecode(value))
         return self._pickled(value)
 
     def _class(self, cls: type) -> Iterator[str | bytes]:

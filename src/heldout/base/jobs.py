@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from heldout.base.checkpoint import Checkpoint
 from heldout.base.errors import InputError, check_count, require
 from heldout.base.progress import progress
+from heldout.base.reads import SESSION_VARIABLES, Reads, changed_reads, recorded
 
 T = TypeVar("T")
 Job = tuple[Any, ...]
@@ -43,13 +44,16 @@ def finished_jobs(
         raise InputError("n_jobs must be a number of workers, or -1 for one on each core, not 0.")
     names = [f"job-{number}" for number in range(len(jobs))]
     if checkpoint is not None:
+        check_reads(checkpoint, scheduler)
         checkpoint.keep_together("jobs", names, checkpoint.revisions)
+        function = functools.partial(_with_reads, function, checkpoint.files)  # type: ignore[assignment]
     pending = {}
     for number, job in enumerate(jobs):
         if checkpoint is not None and (stored := checkpoint.get(names[number])) is not None:
             yield number, stored
         else:
             pending[number] = job
+    finished: Iterator[tuple[int, Any]]
     if scheduler is not None:
         finished = _on_cluster(function, shared, pending, scheduler)
     elif n_jobs != 1 and len(pending) > 1:
@@ -57,11 +61,28 @@ def finished_jobs(
     else:
         finished = (_numbered(function, shared, *item) for item in pending.items())
     with progress(description, len(pending)) as advance:
-        for number, outcome in finished:
+        for number, found in finished:
+            outcome, reads = (found, None) if checkpoint is None else found
             if checkpoint is not None:
+                checkpoint.put_reads(reads)
                 checkpoint.put(names[number], outcome)
             advance(1)
             yield number, outcome
+
+
+def check_reads(checkpoint: Checkpoint, scheduler: str | None) -> None:
+    """Refuse a checkpoint whose models read something that has changed since, on the machines that run them."""
+
+    def on_workers(jobs: list[Reads]) -> list[str]:
+        with require("distributed", "dask").Client(scheduler, set_as_default=False) as client:
+            client.wait_for_workers(1)
+            return sorted(set().union(*client.run(changed_reads, jobs).values()))
+
+    checkpoint.check_reads(changed_reads if scheduler is None else on_workers)
+
+
+def _with_reads(function: Callable[..., T], named: list[str], *arguments: Any) -> tuple[T, Reads]:
+    return recorded(named, lambda: function(*arguments))
 
 
 def _numbered(function: Callable[..., T], shared: Any, number: int, job: Job) -> tuple[int, T]:
@@ -80,13 +101,15 @@ def _in_workers(
         yield from joblib.Parallel(n_jobs, return_as="generator_unordered")(calls)
         return
     # joblib gives each worker its share of the cores for BLAS and OpenMP. Workers of an earlier call are used
-    # again only if their initializer got the same arguments, so a new folder or import path starts new ones.
+    # again only if their initializer got the same arguments, so a new folder, import path or environment
+    # starts new ones.
+    variables = {name: value for name, value in os.environ.items() if not SESSION_VARIABLES.fullmatch(name)}
     parallel = joblib.Parallel(
         n_jobs,
         backend="loky",
         return_as="generator_unordered",
         initializer=_end_with_parent,
-        initargs=(os.getpid(), Path.cwd(), list(sys.path)),
+        initargs=(os.getpid(), Path.cwd(), list(sys.path), variables),
     )
     work = Shipment((function, shared))
     yield from parallel(joblib.delayed(_shipped)(work, Shipment(item)) for item in jobs.items())

@@ -29,6 +29,14 @@ def is_own(module: str) -> bool:
     return not os.path.realpath(file).startswith(_library_folders()) or package in _installed_from_source()
 
 
+def is_library_file(path: str) -> bool:
+    """Whether a file belongs to Python, to heldout or to a library installed from an index."""
+    real = Path(os.path.realpath(path))
+    if real.is_relative_to(Path(__file__).resolve().parents[1]) or "__pycache__" in real.parts:
+        return True
+    return str(real).startswith(_library_folders()) and _installed_from_source().isdisjoint(real.parts)
+
+
 def source_file(module: str) -> Path | None:
     """The Python file of a module, which is not imported to find out."""
     file = getattr(sys.modules.get(module), "__dict__", {}).get("__file__")

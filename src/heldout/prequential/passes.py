@@ -5,14 +5,16 @@ import os
 import time
 from array import array
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from heldout.base.checkpoint import Checkpoint
 from heldout.base.errors import InputError, check_count
-from heldout.base.jobs import finished_jobs
+from heldout.base.jobs import check_reads, finished_jobs
 from heldout.base.progress import progress
+from heldout.base.reads import Reads, recorded
 from heldout.prequential.resume import Piece, piece_names
 from heldout.prequential.runs import Run
 from heldout.prequential.samples import extend
@@ -59,6 +61,8 @@ def run_passes(
     workers = (os.cpu_count() or 1) if check_count("n_jobs", n_jobs, minimum=-1) < 0 else n_jobs
     jobs_wanted = CLUSTER_JOBS if scheduler else max(2 * workers - 1, 1)  # enough to even out the load
     groups = min(len(runs), math.ceil(jobs_wanted / len(streams)))
+    if checkpoint is not None:
+        check_reads(checkpoint, scheduler)
     names = piece_names(checkpoint, len(streams), runs)
     # A cluster's workers may not see the folder, so the client keeps their pieces.
     on_client, on_worker = (checkpoint, None) if scheduler else (None, checkpoint)
@@ -72,6 +76,7 @@ def run_passes(
                 if names[number, at] not in stored
             },
             on_worker,
+            checkpoint and checkpoint.files,
             group == 0,
         )
         for number, stream in enumerate(streams)
@@ -88,7 +93,9 @@ def run_passes(
     traces: dict[str, Trace] = {}
     events: dict[int, Events] = {}
     waiting = [groups] * len(streams)
-    for job, (columns, found) in finished:
+    for job, (columns, found, reads) in finished:
+        if on_client:
+            on_client.put_reads(reads)
         number = job // groups
         events |= {number: columns} if columns else {}
         traces |= found
@@ -117,10 +124,25 @@ def _stored_trace(piece: Piece) -> Trace:
 
 
 def _job(
-    shared: Any, stream: Any, runs: dict[str, Run], checkpoint: Checkpoint | None, keep_events: bool
-) -> tuple[Any, dict[str, Trace]]:
-    """Read a stream, or the one of that number in `shared`, once and give each block to every run."""
-    stream = stream if shared is None else shared[stream]
+    shared: Any,
+    stream: Any,
+    runs: dict[str, Run],
+    checkpoint: Checkpoint | None,
+    named: list[str] | None,
+    keep_events: bool,
+) -> tuple[Any, dict[str, Trace], Reads]:
+    """Run a stream, or the one of that number in `shared`. With `named` files, what the models read is recorded."""
+    work = partial(_pass, stream if shared is None else shared[stream], runs, checkpoint, keep_events)
+    (events, runners), reads = (work(), {}) if named is None else recorded(named, work)
+    if checkpoint is not None:
+        checkpoint.put_reads(reads)
+    return events, {name: runner.finish() for name, runner in runners.items()}, reads
+
+
+def _pass(
+    stream: Stream, runs: dict[str, Run], checkpoint: Checkpoint | None, keep_events: bool
+) -> tuple[Events | None, dict[str, "_Runner"]]:
+    """Read a stream once and give each block to every run."""
     runners = {name: _Runner(run, Piece(checkpoint, name), stream.name) for name, run in runs.items()}
     labels, times, gaps, skipped = array("b"), array("d"), array("q"), array("q")
     first = 0
@@ -140,7 +162,7 @@ def _job(
             advance(len(block.labels))
     columns = np.asarray(labels), np.asarray(times) if times else None, np.asarray(gaps), np.asarray(skipped)
     events = Events(*columns, stream.notes, stream.findings) if keep_events else None
-    return events, {name: runner.finish() for name, runner in runners.items()}
+    return events, runners
 
 
 class _Runner:

@@ -15,7 +15,7 @@ from heldout.crossval.table import DecisionTable
 
 @dataclass(frozen=True)
 class Study:
-    """`folds` has the tasks that have a labelled decision. `all_folds` also has those that only failed or called no tool."""
+    """`folds` has the tasks that have a labelled decision. `all_folds` has the others too."""
 
     decisions: Decisions
     folds: dict
