@@ -16,6 +16,8 @@ NATIVE_CALLS = "calls" in _PARTS
 if COMPILED:
     import heldout.compiled.state_lowering  # noqa: F401
     from heldout.compiled.bounds import Kernel
+if NATIVE_CALLS:
+    from heldout.compiled.callees import LinkedKernel
 if "cache" in _PARTS:
     from heldout.compiled.cache import KernelCache
 
@@ -60,7 +62,8 @@ def kernel(function: Callable[..., Any] | None = None, *, inline: bool = False, 
 
 def _compile(function: Any, options: dict[str, Any]) -> Any:
     dispatcher = numba.njit(**options)(function)
-    dispatcher.__class__ = Kernel
+    own = str(function.__globals__.get("__package__")).startswith("heldout.")  # a user's may use all of numba
+    dispatcher.__class__ = LinkedKernel if NATIVE_CALLS and own else Kernel
     dispatcher.rebuild = functools.partial(_compile, options=options | {"boundscheck": True})
     if "cache" in _PARTS:
         dispatcher._cache = KernelCache(function, options)

@@ -4,7 +4,7 @@
 Part       What it is                                  Without it
 =========  ==========================================  ===========================
 ``state``  `State`, its index checks, and the clock    Kernels run as plain Python
-``calls``  Single events without a Python frame        Ordinary calls
+``calls``  Events without a Python frame; `callees`    Ordinary calls
 ``cache``  Machine code kept on disk                   Each process compiles
 =========  ==========================================  ===========================
 
