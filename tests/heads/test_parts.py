@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 from heldout.heads.features.tfidf import Vocabulary, similarities
 from heldout.heads.features.tokens import GRAMS, SPACE_SHIFT, STEMS, count_terms
-from heldout.heads.learners import ridge
+from heldout.heads.learners import descent, ridge
 from heldout.heads.learners.boosting import Outcome, fit_trees
 from heldout.heads.learners.linear import Prior, fit_logistic, fit_softmax, log_loss
 from heldout.heads.slates import Slates
@@ -42,7 +42,7 @@ def test_similarities(texts):
 
 def test_descent_learns_each_target_from_the_rows_that_observe_it(monkeypatch):
     monkeypatch.setattr(ridge, "EXACT_ROWS", 0)
-    monkeypatch.setattr(ridge, "_EPOCHS", 60)
+    monkeypatch.setattr(descent, "_EPOCHS", 60)
     rng = np.random.default_rng(0)
     x, targets = rng.normal(size=(50, 60)).astype(np.float32), rng.normal(size=(50, 40)).astype(np.float32)
     targets[rng.random(targets.shape) < np.linspace(0.3, 0.98, 50)[:, None]] = np.nan  # dense rows and sparse
@@ -77,7 +77,7 @@ def test_spellings_of_one_name_agree():
 )
 def test_ridge_equals_refitting_without_each_fold(n, width, exact_rows, monkeypatch):
     monkeypatch.setattr(ridge, "EXACT_ROWS", exact_rows)
-    monkeypatch.setattr(ridge, "_EPOCHS", 60)
+    monkeypatch.setattr(descent, "_EPOCHS", 60)
     monkeypatch.setattr(ridge, "_PROBLEMS_AT_ONCE", 9)
     rng = np.random.default_rng(0)
     x, targets = rng.normal(size=(n, width)).astype(np.float32), rng.normal(size=(n, 3)).astype(np.float32)

@@ -18,6 +18,7 @@ _ALWAYS = ""  # the term of every decision, which makes its tools the popular on
 _TOOLS_PER_TERM = 20
 _FEWEST_TASKS = 2  # with one, a training decision would be handed its own answer
 
+_POSTING = np.dtype([("tool", np.intp), ("weight", np.float64)])
 # For the hash of a term: the numbers of the tools chosen where it occurred, and a weight for each.
 Associations = dict[int, tuple[list[int], list[float]]]
 
@@ -32,7 +33,7 @@ class Retriever:
     def __init__(self, size: int, tools: Sequence[Tool], associations: Associations) -> None:
         self.size, self.associations, self._tools = size, associations, tools
         self._numbers = {tool.name: number for number, tool in enumerate(tools)}
-        self._learned = {key: (np.array(own, int), np.array(by)) for key, (own, by) in associations.items()}
+        self._learned = {key: _postings(own, by) for key, (own, by) in associations.items()}
         self._lexical = _inverted_index(tools)
         self._positions = functools.lru_cache(16)(self._positions_of)
 
@@ -73,25 +74,35 @@ class Retriever:
         lexical = self._summed(self._lexical, sorted({*terms, *_words(context["last_result"])}))[positions]
         priority = lexical / (lexical.max() or 1) + 1e-3 * learned / (learned.max() or 1)
         # Shared words get half of the places, so that a tool that was seldom called can be found.
-        likeliest = np.argsort(-learned, kind="stable")[: self.size // 2]
-        priority[likeliest] += 2 * (learned[likeliest] > 0)
+        likeliest = _largest_first(learned)[: self.size // 2]
+        priority[likeliest] += 2
         for row, turns_ago in prefix.touched(candidates).items():
             priority[row] += 4 / (1 + turns_ago / self.size)
-        return np.argsort(-priority, kind="stable")
+        return np.concatenate([_largest_first(priority), np.flatnonzero(~(priority > 0))])
 
     def _positions_of(self, candidates: Candidates) -> np.ndarray:
         return np.array([self._numbers.get(tool.name, len(self._numbers)) for tool in candidates.tools])
 
-    def _summed(self, index: Mapping[int, tuple[np.ndarray, np.ndarray]], terms: Iterable[int]) -> np.ndarray:
+    def _summed(self, index: Mapping[int, bytes], terms: Iterable[int]) -> np.ndarray:
         """A score for each known tool, and a last 0 for any other."""
-        found = [index[term] for term in terms if term in index]
-        if not found:
-            return np.zeros(len(self._numbers) + 1)
-        numbers, weights = (np.concatenate(part) for part in zip(*found, strict=True))
-        return np.bincount(numbers, weights, len(self._numbers) + 1)
+        found = np.frombuffer(b"".join(filter(None, map(index.get, terms))), _POSTING)
+        return np.bincount(found["tool"], found["weight"], len(self._numbers) + 1)
 
 
-def _inverted_index(tools: Sequence[Tool]) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+def _postings(tools: Sequence[int], weights: Iterable[float]) -> bytes:
+    """As bytes, which are joined many times faster than small arrays."""
+    postings = np.empty(len(tools), _POSTING)
+    postings["tool"], postings["weight"] = tools, weights
+    return postings.tobytes()
+
+
+def _largest_first(values: np.ndarray) -> np.ndarray:
+    """The positions of the positive values, which are few."""
+    (positive,) = (values > 0).nonzero()
+    return positive[np.argsort(-values[positive], kind="stable")]
+
+
+def _inverted_index(tools: Sequence[Tool]) -> dict[int, bytes]:
     """For each word, the tools that have it, weighted by its rarity and the shortness of their text."""
     texts = [_words(f"{tool.name} {tool.description}") for tool in tools]
     lengths = np.sqrt([len(words) + 10 for words in texts])
@@ -100,7 +111,7 @@ def _inverted_index(tools: Sequence[Tool]) -> dict[int, tuple[np.ndarray, np.nda
         for word in words:
             having[word].append(number)
     return {
-        word: (np.array(own), math.log(len(tools) / len(own)) / lengths[own]) for word, own in having.items()
+        word: _postings(own, math.log(len(tools) / len(own)) / lengths[own]) for word, own in having.items()
     }
 
 

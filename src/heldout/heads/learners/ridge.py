@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from heldout.compiled.jit import kernel
+from heldout.heads.learners.descent import coordinate_descent
 from heldout.heads.sparse import Rows, SparseMatrix, product, side_by_side
 
 EXACT_ROWS = 1000
@@ -20,7 +20,6 @@ _EXACT_COLUMNS = 400
 _DENSE_CELLS = 50_000_000
 _PENALTIES = (0.3, 8.0)  # for clean and for noisy labels, relative to a row's squared length
 _BIAS = 0.3  # the squared value of the constant feature, likewise
-_EPOCHS = 5
 _PROBLEMS_AT_ONCE = 128
 _CELLS_AT_ONCE = 16_000_000
 _LARGEST_EXPANDED = 4_000_000
@@ -197,7 +196,6 @@ def _descend(
         np.argsort(is_lone, kind="stable")
     )  # of each column, among the shared and then the lone
     row_penalties = lone.power(2).sum(axis=1).astype(float)
-    arrays = rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.data, row_penalties
     # Each fold, penalty and target is a problem of its own, and one sweep over the rows serves many.
     # The last "fold" holds nothing out.
     fold, penalty, target = np.indices((n_folds + 1, len(penalties), n_targets)).reshape(3, -1)
@@ -210,12 +208,8 @@ def _descend(
     for problems in np.split(np.arange(len(fold)), range(at_once, len(fold), at_once)):
         goals = targets.take(target[problems], axis=1)
         goals[folds[:, None] == fold[problems]] = np.nan
-        training = np.flatnonzero(~np.isnan(goals).all(axis=1))
-        dual, weights = np.zeros_like(goals), np.zeros((rows.shape[1], len(problems)), np.float32)
-        settings = goals, one_sided[target[problems]], penalties[penalty[problems]]
-        scratch = np.empty(len(problems), np.float32), np.empty(len(problems), np.uint32)
-        for _ in range(_EPOCHS):
-            _sweep(*arrays, rng.permutation(training), *settings, dual, weights, *scratch)
+        settings = one_sided[target[problems]], penalties[penalty[problems]]
+        dual, weights = coordinate_descent(rows, row_penalties, goals, *settings, rng)
         for number in np.unique(fold[problems]):
             own = problems[fold[problems] == number]
             own_weights, own_dual = (
@@ -234,56 +228,7 @@ def _sparse(weights: np.ndarray, step: float) -> Any:
     """Without those that would be rounded to zero, which would fill memory first."""
     from scipy import sparse
 
-    return sparse.csr_array(weights * (np.abs(weights) > step / 2 * (weights.size > _LARGEST_UNROUNDED)))
-
-
-@kernel
-def _sweep(
-    offsets: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    row_penalties: np.ndarray,
-    order: np.ndarray,
-    targets: np.ndarray,
-    one_sided: np.ndarray,
-    penalties: np.ndarray,
-    dual: np.ndarray,
-    weights: np.ndarray,
-    steps: np.ndarray,
-    active: np.ndarray,
-) -> None:
-    """One step for each row, in every problem that observes it. `active` lists those, then the ones that moved."""
-    for row in order:
-        n_active = 0
-        for problem in range(len(steps)):
-            steps[problem], active[n_active] = 0, problem
-            n_active += not np.isnan(targets[row, problem])
-        # Candidates that are offered together have neighbouring ranks, and a run of them vectorises.
-        first, stop = np.uint64(active[0]), np.uint64(active[n_active - 1] + 1)
-        length = 0.0
-        for entry in range(offsets[row], offsets[row + 1]):
-            column, value = np.uint32(columns[entry]), values[entry]
-            length += value * value
-            if 8 * n_active > stop - first:
-                for position in range(first, stop):
-                    steps[position] += value * weights[column, position]
-            else:
-                for number in range(n_active):
-                    steps[active[number]] += value * weights[column, active[number]]
-        n_moved = 0
-        for position in range(first, stop):
-            goal, before = targets[row, position], dual[row, position]
-            penalty = penalties[position] + row_penalties[row]
-            after = before + (goal - steps[position] - penalty * before) / (length + penalty)
-            if np.isnan(goal) or (one_sided[position] and (after > 0) != (goal > 0)):
-                after = 0.0
-            dual[row, position], steps[position], active[n_moved] = after, after - before, position
-            n_moved += after != before
-        for entry in range(offsets[row], offsets[row + 1]):
-            column, value = np.uint32(columns[entry]), values[entry]
-            if 8 * n_moved > stop - first:
-                for position in range(first, stop):
-                    weights[column, position] += value * steps[position]
-            else:
-                for number in range(n_moved):
-                    weights[column, active[number]] += value * steps[active[number]]
+    large = np.abs(weights) > step / 2 * (weights.size > _LARGEST_UNROUNDED)
+    order: Any = "F" if large.flags.f_contiguous else "C"  # a search along memory is many times faster
+    places = np.unravel_index(np.flatnonzero(large.ravel(order)), large.shape, order)
+    return sparse.csr_array((weights[places], places), shape=weights.shape)
