@@ -22,7 +22,9 @@ class LaterHeaders:
         self.names, self.place = list(names), place
         self.order = self.names
         marks = [*names, *INFLUX_ANNOTATIONS]
-        self.marks = pa.array({spelling for name in marks for spelling in (name, name.lower(), name.upper())})
+        spellings = {spelling for name in marks for spelling in (name, name.lower(), name.upper())}
+        self.marks = pa.array(spellings)
+        self._least_highest_byte = min(max(spelling.encode(), default=0) for spelling in spellings)
 
     def followed(self, batch: Batch) -> Batch:
         parts, start = [], 0
@@ -47,6 +49,8 @@ class LaterHeaders:
         """The rows in which a column's name stands as a cell."""
         found = np.zeros(len(batch.numbers), int)
         for column in list(batch.columns.values())[:TELLING_COLUMNS]:
+            if cells.highest_byte(column) < self._least_highest_byte:  # numbers, where all names have letters
+                continue
             found += cells.mask(pc.is_in(column, self.marks))
             found += cells.mask(pc.starts_with(column, "\ufeff"))
         if len(self.names) > 1 and self.names[0] != "unnamed_1":  # one such cell may be a word like any other

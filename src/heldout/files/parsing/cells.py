@@ -119,6 +119,10 @@ def holds(text: pa.Array, character: str) -> bool:
     return bool((data == ord(character)).any())
 
 
+def highest_byte(text: pa.Array) -> int:
+    return int(_bytes(text).view(np.uint8).max(initial=0))
+
+
 def without_unused(column: pa.DictionaryArray) -> pa.DictionaryArray:
     """The same cells, with only the distinct values that they use."""
     used = column.indices.dictionary_encode()
