@@ -40,6 +40,11 @@ STREAMS = [
     ("v,w\n12%,1\n13,5\n14%,2\n", "ignore", None),
     ("date,v\n01/02/2024,1\n01/03/2024,5\n", "dates", None),
     (AMBIGUOUS, "dates", None),
+    (
+        ("time,v\n2025-10-20 13:00+02:00,1\n", {"incidents": [("2025-10-20 12:00", "2025-10-20 14:00")]}),
+        "time_zone",
+        None,
+    ),
     ("id,v\n7,1\n3,5\n", "features", ["id", "v"]),
     ("who,v\nann,1\nbo,5\n", "categorical", ["who"]),
     ("host,v\nann,1\nbo,5\n", "by", None),

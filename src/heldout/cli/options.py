@@ -12,7 +12,7 @@ Names = list[str] | None
 
 COLUMN_LISTS = ("decision", "eval", "features", "ignore", "categorical")
 READER_SETTINGS = (
-    *("kind", "group", "label", "candidate", "reward", "time"),
+    *("kind", "group", "label", "candidate", "reward", "time", "time_zone"),
     *("separator", "decimal", "dates", "encoding", "header", "sheet"),
 )
 

@@ -52,6 +52,9 @@ def stream(
     counters: Annotated[Names, flag("Running totals, to turn into rates.", "COL,...")] = None,
     gauges: Annotated[Names, flag("Columns that are never turned into rates.", "COL,...")] = None,
     time: Annotated[str | None, flag("The column of event times.", "COL")] = None,
+    time_zone: Annotated[
+        str | None, flag("The zone of times that name none, such as Europe/Berlin (default UTC).", "ZONE")
+    ] = None,
     features: shared.Features = None,
     ignore: shared.Ignore = None,
     categorical: Annotated[Names, flag("Columns of names, for midas and m_stream.", "COL,...")] = None,

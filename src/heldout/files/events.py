@@ -128,6 +128,7 @@ class EventSource:
                 digest = hashlib.file_digest(file, "sha256")
             # Checkpoints hold this fingerprint, so a step counts in it only where it changes the events.
             further += self._new_pass().first_counters()
+            further += [layout.clock.zone] if layout.clock and layout.clock.zone else []
             further += [self._incidents.fingerprint()] if self._incidents else []
             further += (
                 ["filled"] if self.rows.options.skip_bad_rows and self.reading() and self._filled else []

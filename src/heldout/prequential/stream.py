@@ -108,7 +108,8 @@ class Stream:
                 ``ignore`` and ``time`` (columns); ``categorical`` (columns of names to hash); ``pivot`` (the
                 columns that name a long file's metrics); ``counters`` and ``gauges`` (features that do, and do
                 not, become rates); ``incidents`` (labels from elsewhere: windows of time, or one label a row);
-                ``history`` (earlier rows, which are learned but never judged); and those of `ReadOptions`.
+                ``history`` (earlier rows, which are learned but never judged); ``time_zone`` (that of times
+                which name none, such as ``"Europe/Berlin"``); and those of `ReadOptions`.
 
         Returns:
             The stream. A file with several series is refused: see `split`.

@@ -37,10 +37,12 @@ TIME_LIKE = (
 ZONE_NAME = (
     r"^(?P<time>.*:\d\d(?:[.,]\d+)?(?: ?[AaPp][Mm])?(?: \d{4})?) (?P<zone>[A-Z]{3,5}|[A-Z]\w+/[\w/+-]+)$"
 )
-ZONED = r":\d\d([.,]\d+)?( ?[AaPp][Mm])?( \d{4})? ?(Z|[+-]\d\d|[A-Z]{3}|[A-Z]\w+/)"
+ZONED = r"(:\d\d|\dT\d{2,6})([.,]\d+)?( ?[AaPp][Mm])?( \d{4})? ?(Z|[+-]\d\d|[A-Z]{3}|[A-Z]\w+/)"
 ENDS_IN_UTC = r"(Z|UTC|GMT|[+-]00:?(00)?)\]?( \d{4}| ?\(.*\))?$"
 DIGIT_FORMATS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 NO_YEAR = datetime.datetime(1972, 1, 1)  # a leap year, for logs that write none
+_QUARTER_HOUR = 900  # clocks change at multiples of it
+_DATETIME_RANGE = (-6e10, 2.5e11)
 
 # Numbers count from 1970 when they fall between 1973 and 2100 in one of these units.
 EPOCH_RANGE = (1e8, 4.1e9)
@@ -63,6 +65,13 @@ def written_zone(column: pa.Array) -> Zone:
     if not (zoned := cells.matches(text, ZONED)).any():
         return "none"
     return "local" if (zoned & ~cells.matches(text, ENDS_IN_UTC)).any() else "UTC"
+
+
+def lack_zone(column: pa.Array) -> np.ndarray:
+    """Which of these times name no zone."""
+    if cells.is_text(column):
+        return ~cells.matches(cells.trimmed(column), ZONED)
+    return np.full(len(column), getattr(column.type, "tz", None) is None)
 
 
 def epoch_unit(values: np.ndarray) -> float | None:
@@ -105,6 +114,31 @@ def to_seconds(column: pa.Array, order: str) -> np.ndarray:
     if (seconds := _from_iso(text)) is None:
         seconds = _from_words(text)
     return seconds[distinct.indices.to_numpy()]
+
+
+@functools.lru_cache(maxsize=64)
+def find_zone(name: str) -> datetime.tzinfo | None:
+    """The zone with a name such as Europe/Berlin or UTC, or with a fixed offset such as +02:00."""
+    with contextlib.suppress(KeyError, ValueError, OSError):
+        if name.startswith(("+", "-")):
+            return datetime.datetime.strptime(name, "%z").tzinfo
+        # The database's EST has no summer time, and its CET has: such a name may not mean what it seems to.
+        return zoneinfo.ZoneInfo(name) if "/" in name else {"UTC": datetime.UTC}[name.upper()]
+    return None
+
+
+def from_local(local: np.ndarray, zone: str) -> tuple[np.ndarray, np.ndarray]:
+    """Times on a zone's clocks, in UTC: the earlier and the later reading, which differ as summer time ends."""
+    known = np.nan_to_num(local).clip(*_DATETIME_RANGE)
+    quarters, codes = np.unique(known // _QUARTER_HOUR, return_inverse=True)
+    start = datetime.datetime(1970, 1, 1, tzinfo=find_zone(zone))  # adding moves its local clock
+    moments = [start + datetime.timedelta(seconds=at * _QUARTER_HOUR) for at in quarters.tolist()]
+    first, second = (
+        local
+        + (np.array([at.replace(fold=fold).timestamp() for at in moments]) - quarters * _QUARTER_HOUR)[codes]
+        for fold in (0, 1)
+    )
+    return first, np.maximum(first, second)
 
 
 def _year_first(text: pa.Array, order: str) -> pa.Array:
@@ -192,11 +226,7 @@ def _from_zone(local: np.ndarray, zone: str) -> np.ndarray:
     """Times on the clocks of a zone such as CET or Europe/Berlin, in UTC; NaN if the zone is unknown."""
     if "/" not in zone:
         return local - _abbreviations().get(zone, np.nan)
-    with contextlib.suppress(KeyError, ValueError, OSError, OverflowError):
-        start = datetime.datetime(1970, 1, 1, tzinfo=zoneinfo.ZoneInfo(zone))  # adding moves its local clock
-        moments = (start + datetime.timedelta(seconds=at) for at in np.nan_to_num(local).tolist())
-        return np.where(np.isnan(local), np.nan, [moment.timestamp() for moment in moments])
-    return local + np.nan
+    return local + np.nan if find_zone(zone) is None else from_local(local, zone)[0]
 
 
 @functools.cache

@@ -74,6 +74,23 @@ def read_clock(clock: Clock, columns: Columns, numbers: np.ndarray | None = None
     return ticks
 
 
+def in_zone(clock: Clock, columns: Columns, ticks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The earlier and the later reading of `ticks`, once those that name no zone are put in the clock's."""
+    if clock.zone is None or clock.kind not in ("dates", "digits"):
+        return ticks, ticks
+    bare, (earlier, later) = times.lack_zone(columns[clock.columns[-1]]), times.from_local(ticks, clock.zone)
+    return np.where(bare, earlier, ticks), np.where(bare, later, ticks)
+
+
+def nearest_readings(earlier: np.ndarray, later: np.ndarray, last: float) -> np.ndarray:
+    """In the hour that comes twice, the reading nearer to the row before, which for the first row is `last`."""
+    ticks = np.append(last, earlier)
+    for row in np.flatnonzero(later > earlier).tolist():
+        if abs(later[row] - ticks[row]) <= abs(earlier[row] - ticks[row]):
+            ticks[row + 1] = later[row]
+    return ticks[1:]
+
+
 def count_days(of_day: np.ndarray, last: float) -> np.ndarray:
     """Times of day as running seconds, after the time `last` (or NaN).
 

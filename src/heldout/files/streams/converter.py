@@ -53,7 +53,7 @@ class Converter:
     Attributes:
         series: The code of each series met so far, by name; `metrics` likewise.
         n_rows: The rows of data so far, good or bad.
-        last_time: The last good row's, for a clock that gives only the time of day.
+        last_time: The last good row's, for a clock that gives only the time of day or has a zone.
         direction: -1 if the rows are newest first.
     """
 
@@ -80,6 +80,10 @@ class Converter:
         if layout.clock and layout.clock.kind == "time of day" and len(readings.ticks):
             running = clocks.count_days(self.direction * readings.ticks % clocks.DAY, self.last_time)
             self.last_time, readings = running[-1], readings._replace(ticks=self.direction * running)
+        elif layout.clock and layout.clock.zone and len(readings.ticks):
+            earlier, later = (each[~batch.bad] for each in clocks.in_zone(layout.clock, batch.columns, ticks))
+            readings = readings._replace(ticks=clocks.nearest_readings(earlier, later, self.last_time))
+            self.last_time = readings.ticks[-1]
         return readings
 
     def _numbers(self, batch: Batch, place: Place) -> tuple[np.ndarray, np.ndarray]:

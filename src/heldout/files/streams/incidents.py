@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
@@ -90,7 +91,8 @@ class Incidents:
         if self._met.size and not self._met.any():
             raise InputError(
                 f"No event of {self.stream} lies in any of the {self._met.size:,} windows of {self.name}. Check "
-                "their dates, their time zone (UTC unless one is written) and the names of their series."
+                "their dates, the names of their series, and their time zone, which is UTC unless it is written or "
+                f"given with {option('time_zone')}."
             )
         if unmet := np.count_nonzero(~self._met):
             return [
@@ -176,26 +178,34 @@ class Incidents:
         if cells.is_text(ends) or pa.types.is_date(ends.type):  # a day, as an end, lasts until its midnight
             days = times.time_like(ends) & ~cells.matches(cells.trimmed(ends), ":")
             self.ends = self.ends + days * (times.DAY - 1e-3)
+        self.starts, self.ends = self._in_zone(starts, self.starts)[0], self._in_zone(ends, self.ends)[1]
         self.ends = np.where(cells.blank(ends), np.inf, self.ends)  # it is still going on
         if (wrong := ~(self.starts <= self.ends)).any():
             at = int(wrong.argmax())
             written = listed([cells.as_text(side[at].as_py()) or "" for side in (starts, ends)])
             raise InputError(f"Window {at + 1} of {self.name} is not a start and a later end: {written}.")
 
+    def _in_zone(self, column: pa.Array, ticks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if not (clock := self.layout.clock) or not clock.is_real:
+            return ticks, ticks
+        own = replace(clocks.named_clock(["at"], {"at": column}, "day-first"), zone=clock.zone)
+        return clocks.in_zone(own, {"at": column}, ticks)
+
     def _check_zones(self, own: times.Zone) -> None:
         """Windows that are off by an hour or two still hold events, so nothing later would show the mistake."""
-        if "none" not in (own, self.zone) or own == self.zone:
+        if "none" not in (own, self.zone) or own == self.zone or getattr(self.layout.clock, "zone", None):
             return
         bare, zoned = (self.name, self.stream) if own == "none" else (self.stream, self.name)
         if "local" in (own, self.zone):
             raise InputError(
                 f"The times of {zoned} have a local time zone, but those of {bare} have no time zone, so they could "
-                f"be local or UTC. Write the zone after each time of {bare}, as in '2025-10-20 15:45 Europe/Berlin' "
-                "or '2025-10-20 13:45 UTC'."
+                f"be local or UTC. Say which, as in {option('time_zone', 'Europe/Berlin')} or "
+                f"{option('time_zone', 'UTC')}."
             )
         if "UTC" in (own, self.zone):
             self.notes.append(
-                f"The times of {bare} have no zone, and are taken as UTC like those of {zoned}."
+                f"The times of {bare} have no zone, and are taken as UTC like those of {zoned}. If they are local, "
+                f"use {option('time_zone')}."
             )
 
     def _ticks(self, column: pa.Array, other: pa.Array) -> np.ndarray:

@@ -17,12 +17,14 @@ class Clock:
             for ISO dates or seconds.
         order: That of day and month; None if the dates allow both, and so are no real times.
         per_second: The units of an epoch in a second.
+        zone: That of the times that name none; by default UTC.
     """
 
     columns: tuple[str, ...]
     kind: Literal["dates", "time of day", "digits", "epoch", "steps", "any"]
     order: Literal["day-first", "month-first"] | None = "day-first"
     per_second: float = 1.0
+    zone: str | None = None
 
     @property
     def is_real(self) -> bool:

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 import msgspec
 
 from heldout.base.errors import InputError
+from heldout.files.parsing.times import find_zone
 from heldout.files.streams.layout import Layout
 
-VERSION = 1
+VERSION = 2  # 1 had no time zone
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 
 
@@ -79,6 +80,7 @@ def parse_reading(stored: Any) -> Reading:
         or (layout.vocabularies and layout.pivot)
         or (layout.metrics and not layout.pivot)
         or (layout.clock and not (layout.clock.columns and layout.clock.per_second > 0))
+        or (layout.clock and layout.clock.zone is not None and find_zone(layout.clock.zone) is None)
         or any(len(each) != 1 for each in (layout.separator, reading.progress.separator or ","))
     ):
         raise InputError("The stored way to read rows is damaged: its parts contradict each other.")

@@ -13,7 +13,7 @@ from heldout.files.formats.rows import BadRows, Rows
 from heldout.files.options import find_column, find_columns, guess_column, listed, named_like, option
 from heldout.files.parsing import cells
 from heldout.files.parsing.numbers import to_floats
-from heldout.files.parsing.times import Zone, date_order, time_like, written_zone
+from heldout.files.parsing.times import Zone, date_order, find_zone, time_like, written_zone
 from heldout.files.streams import clocks, grouping
 from heldout.files.streams.layout import Clock, Layout
 
@@ -37,6 +37,14 @@ class StreamOptions:
     gauges: str | Sequence[str] = ()
     incidents: Any = None
     history: Any = None
+    time_zone: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.time_zone is not None and find_zone(str(self.time_zone)) is None:
+            raise InputError(
+                f"Unknown time zone {listed([self.time_zone])}. Give {option('time_zone')} a name such as "
+                "'Europe/Berlin', 'America/New_York' or 'UTC', or an offset such as '+02:00'."
+            )
 
 
 class Survey:
@@ -148,11 +156,15 @@ class Survey:
                 f"or month first, so times are not used. Say which with {option('dates', 'day-first')} or "
                 f"{option('dates', 'month-first')}."
             )
-        return clock
+        return replace(clock, zone=None if self._wanted.time_zone is None else str(self._wanted.time_zone))
 
     def _zone(self, clock: Clock) -> Zone:
         zone = "UTC" if clock.kind == "epoch" else written_zone(self._columns[clock.columns[-1]])
-        if zone == "local":
+        if zone != "UTC" and clock.zone and clock.kind == "time of day":
+            raise InputError(
+                f"Column {clock.columns[0]!r} has times of day without dates, which {option('time_zone')} needs."
+            )
+        if zone == "local" or (zone != "UTC" and clock.zone and clock.zone.upper() != "UTC"):
             self.notes.append(f"Times are shown in UTC, not in the zone of {clock.columns[-1]!r}.")
         return zone
 
@@ -164,6 +176,7 @@ class Survey:
     def _find_series(self, clock: Clock, chosen: list[str]) -> None:
         """Finds the order of the rows, the metrics of a long file, and the series that repeat its times."""
         ticks = clocks.read_clock(clock, self._columns)
+        ticks = clocks.nearest_readings(*clocks.in_zone(clock, self._columns, ticks), np.nan)
         falls, rises = clocks.falls_and_rises(ticks, clock)
         self.newest_first = falls >= max(2, 2 * rises + 1) and self._runs_back(falls, rises)
         numbers = chosen or [
