@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tokenizers
-from huggingface_hub import constants
+from huggingface_hub import constants, file_download
 from safetensors.numpy import save_file
 from sklearn.linear_model import LogisticRegression
 
@@ -137,6 +137,7 @@ def hub(tmp_path, monkeypatch):
         settings |= {"HF_HUB_CACHE": str(tmp_path / "hub"), "HF_HUB_DISABLE_IMPLICIT_TOKEN": True}
         for name, value in {**settings, "HF_HUB_DISABLE_TELEMETRY": True}.items():
             monkeypatch.setattr(constants, name, value)
+            monkeypatch.setattr(file_download, name, value, raising=False)  # old releases keep copies
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield requests
         server.shutdown()

@@ -127,7 +127,8 @@ class TableSource:
     def _factorize(self, name: str) -> tuple[np.ndarray, list[Any]]:
         column = self._column(name)
         try:
-            codes, values = pd.factorize(column, use_na_sentinel=False)
+            cells = column.to_numpy() if column.dtype == object else column  # or pandas 2 would convert them
+            codes, values = pd.factorize(cells, use_na_sentinel=False)
         except TypeError:  # lists or dicts in the cells
             codes, values = pd.factorize(column.map(as_string))
         return codes, values.tolist()
