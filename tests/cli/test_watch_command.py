@@ -150,3 +150,15 @@ def test_a_file_that_is_newest_first_is_refused_and_leaves_the_state_alone(run, 
     done = run("watch reversed.csv --state state")
     assert (done.status, done.out) == (2, "") and "newest first" in done.err
     assert run("watch new.csv --state state").out.splitlines() == expected
+
+
+def test_an_export_that_overlaps_the_last_repeats_no_alert(run, expected):
+    FRAME[:1000].to_csv("first.csv", index=False)
+    FRAME[700:].to_json("second.jsonl", orient="records", lines=True)
+    first, second, again = (
+        run(f"watch {name} --state state") for name in ("first.csv", "second.jsonl", "new.csv")
+    )
+    assert unplaced((first.out + second.out).splitlines()) == unplaced(expected)
+    assert (again.status, again.out) == (0, "")
+    for done, count in ((first, "200"), (second, "300"), (again, "2,800")):
+        assert done.err == f"Skipped {count} events that the monitor had taken before.\n"

@@ -128,8 +128,9 @@ def test_a_damaged_state_is_refused(tmp_path):
                 heldout.load(tmp_path / "state")
 
 
-def test_a_monitor_of_version_1_goes_on():
-    monitor = heldout.load(FIXTURES / "monitor-v1")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_monitor_of_each_version_goes_on(version):
+    monitor = heldout.load(FIXTURES / f"monitor-v{version}")
     alerts = monitor.update(telemetry()[600:].to_dict("records"))
     assert {alert.position + 600 for alert in alerts} >= {892, 893, 1192, 1193}
     assert len(alerts) < 40 and not any(np.isnan(list(monitor.thresholds.values())))

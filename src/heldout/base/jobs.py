@@ -62,7 +62,7 @@ def finished_jobs(
         finished = (_numbered(function, shared, *item) for item in pending.items())
     with progress(description, len(pending)) as advance:
         for number, found in finished:
-            outcome, reads = (found, None) if checkpoint is None else found
+            outcome, reads = (found, {}) if checkpoint is None else found
             if checkpoint is not None:
                 checkpoint.put_reads(reads)
                 checkpoint.put(names[number], outcome)

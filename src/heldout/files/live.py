@@ -3,7 +3,7 @@
 import csv
 import itertools
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -20,8 +20,12 @@ from heldout.files.parsing.numbers import Numbers
 from heldout.files.streams.converter import Converter, Readings
 from heldout.files.streams.preparation import Preparation
 from heldout.files.streams.stored import Progress, parse_reading, stored_reading
+from heldout.masking import stored_name
 
 NUMBER_STARTS = frozenset("0123456789-")
+
+# Says which events to keep, before they change a rate or a count.
+Screen = Callable[[Readings], np.ndarray]
 
 
 class Arrivals(NamedTuple):
@@ -92,12 +96,17 @@ class LiveReader:
         self._progress, self._unfinished = Progress(name), bytearray()
 
     def reading(self) -> dict[str, Any]:
-        """All that is needed to go on at `offset`, as JSON types."""
-        states = {name: self._preparation.state(code) for name, code in self._converter.series.items()}
-        last, layout = self._converter.last_time, replace(self.layout, units=self._converter.numbers.units)
+        """All that is needed to go on at `offset`, as JSON types. Addresses and keys are hashed."""
+        # A series that has come again under its own name is listed later, and so replaces its stored self.
+        states = {
+            stored_name(name): self._preparation.state(code) for name, code in self._converter.series.items()
+        }
+        values = {name: tuple(map(stored_name, own)) for name, own in self.layout.vocabularies.items()}
+        layout = replace(self.layout, units=self._converter.numbers.units, vocabularies=values)
+        last = self._converter.last_time
         return stored_reading(layout, states, None if np.isnan(last) else float(last), self._progress)
 
-    def feed(self, data: bytes, final: bool = False) -> Arrivals:
+    def feed(self, data: bytes, final: bool = False, screen: Screen | None = None) -> Arrivals:
         """The events that `data` completes. With `final`, an unfinished line and half-filled events end too."""
         progress, waiting = self._progress, self._unfinished
         if progress.skipping:
@@ -113,13 +122,13 @@ class LiveReader:
         if len(waiting) > MAX_ROW_BYTES:
             whole, self._unfinished, progress.skipping = whole + waiting, bytearray(), True
         lines = whole.decode(self.layout.encoding, "replace").removesuffix("\n").split("\n") if whole else []
-        arrivals = self._read(lines, final)
+        arrivals = self._read(lines, final, screen)
         progress.offset += len(whole)
         return arrivals
 
-    def feed_records(self, records: Iterable[Mapping[str, Any]]) -> Arrivals:
+    def feed_records(self, records: Iterable[Mapping[str, Any]], screen: Screen | None = None) -> Arrivals:
         """The events that these rows complete."""
-        return self._read([json.dumps(dict(record), default=_plain) for record in records], False)
+        return self._read([json.dumps(dict(record), default=_plain) for record in records], False, screen)
 
     def _restore(self, states: Mapping[str, Any]) -> None:
         codes = self._converter.series
@@ -129,7 +138,15 @@ class LiveReader:
                 self.series.append(name)
             self._preparation.restore(codes[name], state)
 
-    def _read(self, lines: list[str], final: bool) -> Arrivals:
+    def _add_series(self, name: str) -> None:
+        codes, preparation = self._converter.series, self._preparation
+        self.series.append(name)
+        if (stored := stored_name(name)) != name and stored in codes:
+            state = preparation.state(codes[stored])
+            preparation.restore(codes[name], state)
+            preparation.restore(codes[stored], state | {"pending": [0] * len(state["pending"])})
+
+    def _read(self, lines: list[str], final: bool, screen: Screen | None) -> Arrivals:
         progress, converter, parts, problems = self._progress, self._converter, [], []
         converter.n_rows = progress.n_rows
         for batch, marks in self._batches(lines):
@@ -140,9 +157,14 @@ class LiveReader:
             ]
         progress.n_lines, progress.n_rows = progress.n_lines + len(lines), converter.n_rows
         if len(self.series) < len(converter.series):
-            self.series += list(converter.series)[len(self.series) :]
-        events = self._preparation.complete(self._preparation.pivot(Readings.joined(parts), final))
-        times = events.ticks if self.layout.clock and self.layout.clock.is_real else None
+            for name in list(converter.series)[len(self.series) :]:
+                self._add_series(name)
+        events = self._preparation.pivot(Readings.joined(parts), final)
+        is_timed = self.layout.clock is not None and self.layout.clock.is_real
+        if screen and is_timed and not (kept := screen(events)).all():
+            events = events.take(kept)
+        events = self._preparation.complete(events)
+        times = events.ticks if is_timed else None
         return Arrivals(events.values, events.labels, events.positions, times, events.series, problems)
 
     def _batches(self, lines: list[str]) -> Iterable[tuple[Batch, dict[str, Any]]]:

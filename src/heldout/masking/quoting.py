@@ -1,5 +1,8 @@
 """Users' text as it may be quoted outside the process."""
 
+import functools
+import hashlib
+import re
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
@@ -8,6 +11,7 @@ from heldout.masking.personal import card_numbers, email_addresses
 from heldout.masking.secret_rules import SECRETS
 
 EXCERPT_LENGTH = 200
+_HASHED = re.compile(r" #[0-9a-f]{16}$")
 _TEXTS_PER_SEARCH = 1000
 _LOOK_AHEAD = 2000  # enough to see the end of a secret that starts inside an excerpt
 
@@ -62,6 +66,19 @@ def masked_ids(ids: Iterable[Hashable]) -> dict[Hashable, str]:
                 pass
             stand_ins[each] = f"{shown} #{number}"
     return stand_ins
+
+
+@functools.lru_cache(2**15)
+def stored_name(name: str) -> str:
+    """The form in which to keep a name that has only to be recognised again: masked, with a hash, if it needs masking.
+
+    Examples:
+        >>> stored_name("web-1"), stored_name("ana@example.org")
+        ('web-1', '[email] #...')
+    """
+    if _HASHED.search(name) or (masked := mask_text(name)) == name:
+        return name
+    return f"{masked} #{hashlib.blake2b(name.encode(errors='surrogatepass'), digest_size=8).hexdigest()}"
 
 
 def masked_texts(texts: Sequence[str]) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from heldout.base.registry import Format, register_format
+from heldout.base.registry import Format, migration, register_format
 
 
 def _open(path: Any) -> Any:
@@ -12,5 +12,12 @@ def _open(path: Any) -> Any:
 
 
 register_format(
-    Format("heldout.monitor", {1: 3}, sealed="monitor", open=_open, magic=(b'{"format":"heldout.monitor"',))
+    Format(
+        "heldout.monitor", {1: 3, 2: 3}, sealed="monitor", open=_open, magic=(b'{"format":"heldout.monitor"',)
+    )
 )
+
+
+@migration("heldout.monitor", 1)
+def _monitor_remembers_no_rows(header: dict[str, Any]) -> dict[str, Any]:
+    return header | {"has_rows": False}

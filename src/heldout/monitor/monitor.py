@@ -4,7 +4,8 @@ import copy
 import dataclasses
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,9 +21,11 @@ from heldout.detectors.core.base import Detector
 from heldout.detectors.core.model import not_built_in
 from heldout.detectors.stored import build
 from heldout.files.live import Arrivals, LiveReader
-from heldout.masking import mask_text
+from heldout.files.streams.converter import Readings
+from heldout.files.streams.preparation import PATIENCE
+from heldout.masking import mask_text, stored_name
 from heldout.metrics.alerts import MUTE, AlertRule
-from heldout.monitor import state
+from heldout.monitor import repeats, state
 from heldout.monitor.series import Alert, Events, Series
 
 MAX_SERIES = 20_000
@@ -37,13 +40,14 @@ class _Header(msgspec.Struct):
     seen: list[tuple[str, int]]
     reading: dict[str, Any] | None
     bookmark: str
+    has_rows: bool
 
 
 class Monitor:
     """Turns live events into alerts, exactly as `compare_detectors` counted them.
 
     Each series (a host, a customer) gets its own copy of the detector and its own threshold. A new one warms up
-    by itself. Each event is scored before it is learned.
+    by itself. Each event is scored before it is learned. A timed row that it has taken before is skipped.
 
     Args:
         detector: A catalog id, a config, or a model with ``score_one`` and ``learn_one``, which is only copied.
@@ -56,6 +60,7 @@ class Monitor:
     Attributes:
         reader: What turns raw rows into events, once a stream has been learned.
         bookmark: Any text that tells where its input stands. It is saved with the monitor.
+        n_repeats: The events that it has skipped since it was made or loaded, because it had taken them before.
 
     Examples:
         >>> import heldout
@@ -92,6 +97,8 @@ class Monitor:
         self._series: dict[str, Series] = {}
         self.reader: LiveReader | None = None
         self.bookmark = ""
+        self.n_repeats = 0
+        self._input, self._may_continue = 0, False
 
     def __repr__(self) -> str:
         return f"<Monitor of {len(self._series):,} series: {self._detector!r}>"
@@ -116,21 +123,35 @@ class Monitor:
         if isinstance(stream, Mapping):
             return [alert for each in stream.values() for alert in self.learn(each)]
         watched, alerts = self._named(stream.series if series is None else series), []
+        latest: deque[Any] = deque()
+        first = None
         for block in stream.blocks():
             found, refused = watched.take(Events(*block[1:]), block.names, explain=False)
             if refused:
                 raise InputError(f"{stream.name}, event {refused[0][0]}: {refused[0][1]}")
             alerts += found
+            if block.times is not None and len(block.times):
+                first = block.times[:PATIENCE] if first is None else first
+                latest.append(block)
+                if sum(len(each.times) for each in latest) - len(latest[0].times) >= self._rows_each:
+                    latest.popleft()
         if self.reader is None:
             self.reader = LiveReader(stream.reading)
         else:
             self.reader.adopt(stream.reading)
+        if first is not None:  # only now is it known which features are plain readings
+            times = np.concatenate([block.times for block in latest])
+            prints = np.concatenate(
+                [repeats.fingerprints(block.values, self.reader.layout)[0] for block in latest]
+            )
+            watched.taken.learn(times, prints, first, self._rows_each)
         return alerts
 
     def update(self, rows: Mapping[str, Any] | Iterable[Mapping[str, Any]]) -> list[Alert]:
         """Take new rows, with the columns of the learned stream. A call takes about a millisecond, so pass many.
 
-        A bad row is skipped, with a warning from the logger ``heldout``. A label, if given, is used as in `learn`.
+        A bad row, or one that it has taken before, is skipped, with a warning from the logger ``heldout``. A label,
+        if given, is used as in `learn`.
 
         Args:
             rows: A dictionary, or several in order.
@@ -142,27 +163,41 @@ class Monitor:
             raise InputError(
                 "This monitor does not know its columns yet. Call learn(stream) with some past events."
             )
-        alerts, problems = self.take(self.reader.feed_records([rows] if isinstance(rows, Mapping) else rows))
-        for problem in problems:
+        self.begin(may_continue=True)
+        before, records = self.n_repeats, [rows] if isinstance(rows, Mapping) else rows
+        alerts, problems = self.take(self.reader.feed_records(records, self.screen))
+        for problem in [*problems, *repeats.in_words(self.n_repeats - before)]:
             logger.warning("%s", problem)
         return alerts
+
+    def begin(self, may_continue: bool = False) -> None:
+        """Note that another input begins, which may repeat rows of the last."""
+        self._input, self._may_continue = self._input + 1, may_continue
+
+    def screen(self, events: Readings) -> np.ndarray:
+        """Which of the events that `reader` has lined up are new. They count as taken from now on."""
+        assert self.reader is not None
+        prints, masks = repeats.fingerprints(events.values, self.reader.layout)
+        new = np.ones(len(prints), bool)
+        for _, series, rows in self._by_series(events.series):
+            if series is not None:
+                if series.taken.input != self._input:
+                    series.taken.begin(self._input, self._may_continue)
+                new[rows] = series.taken.take(events.ticks[rows], prints[rows], masks[rows], self._rows_each)
+        self.n_repeats += len(new) - int(np.count_nonzero(new))
+        return new
 
     def take(self, arrivals: Arrivals) -> tuple[list[Alert], list[str]]:
         """The alerts among what `reader` has read, in order, and a sentence on each thing that was wrong."""
         assert self.reader is not None
         alerts, problems = [], list(arrivals.problems)
         events = Events(arrivals.values, arrivals.labels, arrivals.positions, arrivals.times)
-        order = np.argsort(arrivals.series, kind="stable")
-        for rows in (
-            np.split(order, np.flatnonzero(np.diff(arrivals.series[order])) + 1) if len(order) else ()
-        ):
-            name = self.reader.series[arrivals.series[rows[0]]]
-            if name not in self._series and len(self._series) >= MAX_SERIES:
+        for name, series, rows in self._by_series(arrivals.series):
+            if series is None:
                 problems.append(
                     mask_text(f"Series {name!r:.80} is not watched: the limit is {MAX_SERIES:,} series.")
                 )
                 continue
-            series = self._named(name)
             was_in_order = not series.out_of_order
             found, refused = series.take(events.rows(rows), self.reader.names)
             alerts += found
@@ -172,7 +207,7 @@ class Monitor:
             if was_in_order and series.out_of_order:
                 whose = f" of {name!r:.80}" if name else ""
                 problems.append(
-                    mask_text(f"The times{whose} go back. Those rows are scored, as if they were new.")
+                    mask_text(f"The times{whose} go back. Those rows are new, so they are scored.")
                 )
         return sorted(alerts, key=lambda alert: alert.position), problems
 
@@ -183,7 +218,9 @@ class Monitor:
             event = Events(
                 np.ones((1, len(self.reader.names))), np.zeros(1, np.int8), np.zeros(1, int), times
             )
-            self._new_series("").take(event, self.reader.names)
+            loaded = map(copy.deepcopy, list(self._series.values())[:1])  # it runs code that checks its state
+            for series in (self._new_series(""), *loaded):
+                series.take(event, self.reader.names)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write all of its state, whole or not at all, for `heldout.load` and ``heldout watch``. It holds no code."""
@@ -195,10 +232,14 @@ class Monitor:
         """`save` to an open file."""
         if not isinstance(self._detector, Detector):
             raise not_built_in(self._detector)
-        seen = [(name, series.seen) for name, series in self._series.items()]
+        seen = [(stored_name(name), series.seen) for name, series in self._series.items()]
         reading = None if self.reader is None else self.reader.reading()
-        header = _Header(self._detector.describe(), self._warmup, self._rule, seen, reading, self.bookmark)
+        header = _Header(
+            self._detector.describe(), self._warmup, self._rule, seen, reading, self.bookmark, True
+        )
         state.write_state(file, msgspec.to_builtins(header), [self._new_series(""), *self._series.values()])
+        for series in self._series.values():
+            state.write_frame(file, series.taken.pack(self._input))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Monitor":
@@ -215,11 +256,30 @@ class Monitor:
                 for name, seen in header.seen:
                     state.read_series(file, series := monitor._named(name))
                     series.seen = seen
+                for series in monitor._series.values():
+                    if header.has_rows:
+                        series.taken.unpack(state.read_frame(file), monitor._input)
+                    else:
+                        series.taken.span = repeats.span_of(series.alerter.clock)
         return monitor
+
+    @property
+    def _rows_each(self) -> int:
+        return max(repeats.ROWS_EACH, repeats.ROWS_IN_ALL // len(self._series))
+
+    def _by_series(self, codes: np.ndarray) -> Iterator[tuple[str, Series | None, np.ndarray]]:
+        """The name, the series unless it is one too many, and the rows, for each of the reader's codes."""
+        assert self.reader is not None
+        order = np.argsort(codes, kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1) if len(order) else ():
+            name = self.reader.series[codes[rows[0]]]
+            fits = len(self._series) < MAX_SERIES or name in self._series or stored_name(name) in self._series
+            yield name, self._named(name) if fits else None, rows
 
     def _named(self, name: str) -> Series:
         if name not in self._series:
-            self._series[name] = self._new_series(name)
+            self._series[name] = self._series.pop(stored_name(name), None) or self._new_series(name)
+            self._series[name].name = name
         return self._series[name]
 
     def _new_series(self, name: str) -> Series:

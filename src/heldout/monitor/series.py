@@ -14,6 +14,7 @@ from heldout.base.models import score_sign
 from heldout.detectors.core.base import Detector
 from heldout.metrics.alerts import Alerter, AlertRule
 from heldout.metrics.clock import OUT_OF_ORDER
+from heldout.monitor.repeats import TakenRows
 
 MAX_FEATURES = 5
 EXPLAINED_AT_ONCE = 256  # events; an alert's features are found by going over its block again
@@ -73,12 +74,14 @@ class Series:
 
     Attributes:
         seen: The events that it has learned.
+        taken: Its latest rows, by which repeats are known.
         out_of_order: How many of them, in this process, were earlier than the one before.
     """
 
     def __init__(self, name: str, detector: Any, warmup: int, rule: AlertRule) -> None:
         self.name, self.detector, self.alerter = name, detector, Alerter(rule)
         self.seen = self.out_of_order = 0
+        self.taken = TakenRows()
         self._warmup, self._sign = warmup, score_sign(detector)
         self._waits = isinstance(detector, Detector) and detector.warmup is None and not warmup
         self._runs_blocks = getattr(detector, "runs_blocks", False) is True

@@ -1,4 +1,4 @@
-"""The file of a monitor: a line of JSON, then each series' numbers with their length and checksum.
+"""The file of a monitor: a line of JSON, then each series' numbers and then its latest rows, with checksums.
 
 The state of many series is too large for JSON, and is written and read one series at a time.
 """
@@ -47,8 +47,13 @@ def write_state(file: IO[bytes], header: dict[str, Any], series: Iterable[Series
     file.write(write_document(FORMAT, header) + b"\n")
     for each in series:
         for data in (each.detector.pack(), np.concatenate(each.alerter.arrays, None, dtype="<f8").tobytes()):
-            file.write(_FRAME.pack(len(data), zlib.crc32(data)))
-            file.write(data)
+            write_frame(file, data)
+
+
+def write_frame(file: IO[bytes], data: bytes) -> None:
+    """Write bytes that `read_frame` can check."""
+    file.write(_FRAME.pack(len(data), zlib.crc32(data)))
+    file.write(data)
 
 
 def read_header(file: IO[bytes], source: object) -> Any:
@@ -58,16 +63,15 @@ def read_header(file: IO[bytes], source: object) -> Any:
 
 def read_series(file: IO[bytes], series: Series) -> None:
     """Give a new `series` what the next one in the file had learned."""
-    series.detector.unpack(_read_frame(file))
+    series.detector.unpack(read_frame(file))
     arrays = series.alerter.arrays
-    saved = np.split(
-        np.frombuffer(_read_frame(file), "<f8"), np.cumsum([array.size for array in arrays[:-1]])
-    )
+    saved = np.split(np.frombuffer(read_frame(file), "<f8"), np.cumsum([array.size for array in arrays[:-1]]))
     for array, numbers in zip(arrays, saved, strict=True):
         array[...] = numbers.reshape(array.shape)
 
 
-def _read_frame(file: IO[bytes]) -> bytes:
+def read_frame(file: IO[bytes]) -> bytes:
+    """The next bytes that `write_frame` wrote."""
     head = file.read(_FRAME.size)
     if len(head) < _FRAME.size:
         raise ValueError("it is cut short.")

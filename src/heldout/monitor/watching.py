@@ -20,8 +20,9 @@ import numpy as np
 
 from heldout.base.errors import InputError
 from heldout.base.storage import atomic_write
-from heldout.files.live import Arrivals
 from heldout.files.streams.clocks import ORDERLY
+from heldout.files.streams.converter import Readings
+from heldout.monitor import repeats
 from heldout.monitor.monitor import Monitor
 from heldout.monitor.series import Alert
 from heldout.monitor.state import claimed
@@ -46,12 +47,10 @@ def watch(state: Path, descriptor: int, name: str, report: Report, stop: threadi
         _Watch(state, descriptor, name, report, background).run(stop)
 
 
-def _runs_back(arrivals: Arrivals) -> bool:
+def _runs_back(events: Readings) -> bool:
     """Whether nearly all steps in time, within each series, go back. A few late rows do not count."""
-    if arrivals.times is None:
-        return False
-    order = np.argsort(arrivals.series, kind="stable")
-    steps = np.diff(arrivals.times[order])[np.diff(arrivals.series[order]) == 0]
+    order = np.argsort(events.series, kind="stable")
+    steps = np.diff(events.ticks[order])[np.diff(events.series[order]) == 0]
     return bool(np.count_nonzero(steps < 0) >= max(ALL_BAD_ROWS, ORDERLY * np.count_nonzero(steps)))
 
 
@@ -71,12 +70,13 @@ class _Watch:
             os.lseek(descriptor, self.reader.offset, os.SEEK_SET)
         else:
             self.reader.start(name)
+            self.monitor.begin()
             if self.is_file:
                 os.lseek(descriptor, 0, os.SEEK_SET)
         self.background = background
         self.saving: Future[Any] = background.submit(bool)
         self.save_at, self.unsaved = time.monotonic() + MIN_SAVE_SECONDS, False
-        self.n_events = self.n_bad_rows = 0
+        self.n_events = self.n_bad_rows = self.n_told = 0
         self.monitor.prime()
 
     def run(self, stop: threading.Event) -> None:
@@ -85,10 +85,11 @@ class _Watch:
                 self._feed(data)
             if self.unsaved and time.monotonic() >= self.save_at:
                 self._save()
+                self._tell_repeats()
         ended = not stop.is_set()
         if ended and not self.is_file:
             self._feed(b"\n")
-        if not self.n_events and self.n_bad_rows >= ALL_BAD_ROWS:
+        if not self.n_events + self.monitor.n_repeats and self.n_bad_rows >= ALL_BAD_ROWS:
             raise InputError(
                 f"{self.name}: no row could be read. They must be written like those of the export."
             )
@@ -97,6 +98,7 @@ class _Watch:
         self.saving.result()
         if ended:  # the rest of a last line or event may yet be written, so this part is not saved
             self._feed(b"", final=True)
+        self._tell_repeats()
 
     def _read(self) -> bytes | None:
         """What has arrived, perhaps nothing; None at the end."""
@@ -109,15 +111,22 @@ class _Watch:
         return os.read(self.descriptor, READ_BYTES) or None
 
     def _feed(self, data: bytes, final: bool = False) -> None:
-        arrivals = self.reader.feed(data, final)
-        if not self.n_events and _runs_back(arrivals):
-            raise InputError(
-                f"{self.name} is newest first. Sort it by time, so that the oldest row comes first."
-            )
+        arrivals = self.reader.feed(data, final, self._screen)
         self.report(*self.monitor.take(arrivals))
         self.n_events += len(arrivals.values)
         self.n_bad_rows += len(arrivals.problems)
         self.unsaved = True
+
+    def _screen(self, events: Readings) -> np.ndarray:
+        if not self.n_events and _runs_back(events):
+            raise InputError(
+                f"{self.name} is newest first. Sort it by time, so that the oldest row comes first."
+            )
+        return self.monitor.screen(events)
+
+    def _tell_repeats(self) -> None:
+        self.report([], repeats.in_words(self.monitor.n_repeats - self.n_told))
+        self.n_told = self.monitor.n_repeats
 
     def _save(self) -> None:
         """The stream waits while the state is written, but not while the disk catches up."""

@@ -76,7 +76,7 @@ def run_passes(
                 if names[number, at] not in stored
             },
             on_worker,
-            checkpoint and checkpoint.files,
+            None if checkpoint is None else checkpoint.files,
             group == 0,
         )
         for number, stream in enumerate(streams)

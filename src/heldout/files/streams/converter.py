@@ -16,6 +16,7 @@ from heldout.files.parsing.labels import INVALID, UNLABELLED, expected_label, la
 from heldout.files.parsing.numbers import Numbers, Place
 from heldout.files.streams import clocks
 from heldout.files.streams.layout import MAX_SERIES, Layout
+from heldout.masking import stored_name
 
 MAX_METRICS = 2_000
 
@@ -158,5 +159,11 @@ def _hashed(column: pa.Array) -> np.ndarray:
 
 def _slots(column: pa.Array, known: Sequence[str]) -> np.ndarray:
     """Each cell's place among the `known` values. All others share the place after them."""
-    found = pc.index_in(cells.trimmed(column), pa.array(known, pa.string()))
+    texts = cells.trimmed(column)
+    if any(" #" in value for value in known):  # a saved monitor has no address or key in the clear
+        distinct, known = texts.dictionary_encode(), list(map(stored_name, known))
+        texts = pa.array(map(stored_name, distinct.dictionary.to_pylist()), pa.string()).take(
+            distinct.indices
+        )
+    found = pc.index_in(texts, pa.array(known, pa.string()))
     return found.fill_null(len(known)).to_numpy().astype(float)
