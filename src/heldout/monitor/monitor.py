@@ -278,7 +278,10 @@ class Monitor:
 
     def _named(self, name: str) -> Series:
         if name not in self._series:
-            self._series[name] = self._series.pop(stored_name(name), None) or self._new_series(name)
+            stored = stored_name(name)
+            self._series[name] = (
+                self._series.pop(stored) if stored in self._series else self._new_series(name)
+            )
             self._series[name].name = name
         return self._series[name]
 
