@@ -127,6 +127,18 @@ def test_a_score_too_large_to_add_up_is_refused():
         compare_runs({"old": [{"task": 1, "score": 1}], "new": [{"task": 1, "score": 1e308}]})
 
 
+def test_a_version_misspelt_on_one_row_is_named():
+    frame = pd.concat([trials(0).assign(version="old"), trials(1).assign(version="new")], ignore_index=True)
+    frame.loc[0, "version"] = "OLD"
+    with pytest.raises(InputError, match=r"'OLD' has only 1 of the 80 tasks.*another spelling"):
+        compare_runs(frame)
+
+
+def test_large_costs_are_written_out():
+    result = compare_runs({"old": trials(0).assign(cost=1500), "new": trials(1).assign(cost=3000)})
+    assert "A trial costs 3,000, against 1,500: +1,500 (" in str(result)
+
+
 def test_each_interval_is_drawn_once(monkeypatch):
     calls = []
     monkeypatch.setattr(measures, "bounded_test", lambda *given: calls.append(1) or bounded_test(*given))

@@ -12,7 +12,7 @@ import pandas as pd
 
 from heldout.base.errors import InputError, unknown
 from heldout.files.options import ReadOptions, listed, named_like, option
-from heldout.masking import masked_ids
+from heldout.masking import mask_text, masked_ids
 from heldout.results.result import versions
 from heldout.versions.measures import TaskResults
 from heldout.versions.result import RunComparison
@@ -21,6 +21,7 @@ from heldout.versions.trials import Fields
 
 MAX_VERSIONS = 100
 MAX_VALUE = 1e100  # so that sums of squares stay finite
+_STRAY = 0.1  # of the tasks that two other versions have
 _CURRENT = r"old|base(line)?|control|current|before|prod(uction)?|main|master"
 
 
@@ -83,6 +84,8 @@ def compare_runs(
         parts = (
             trials.frame.groupby("version", sort=False, observed=True) if several else [(None, trials.frame)]
         )
+        if several:
+            _refuse_stray_version(trials.frame)
         for part, frame in parts:
             frames[name if part is None else str(part) if len(sources) == 1 else f"{name}: {part}"] = frame
     if not 2 <= len(frames) <= MAX_VERSIONS:
@@ -107,6 +110,17 @@ def compare_runs(
     results = _by_task({stand_ins.get(name, name): frame for name, frame in frames.items()}, lower_is_better)
     metric = metrics[name] if len(set(metrics.values())) == 1 else "score"
     return RunComparison.of(results, metric, margin, lower_is_better, (*read_alike, *own_notes), versions())
+
+
+def _refuse_stray_version(trials: pd.DataFrame) -> None:
+    """A version's name that is misspelt on a few rows would leave all versions only those rows' tasks."""
+    counts = trials.groupby("version", observed=True)["task"].nunique().sort_values()
+    if len(counts) > 2 and counts.iloc[0] <= _STRAY * counts.iloc[-2]:
+        raise InputError(
+            f"Version {mask_text(str(counts.index[0]))!r:.80} has only {counts.iloc[0]:,} of the "
+            f"{trials['task'].nunique():,} tasks, and versions are compared on those that all of them ran. If it is "
+            "another spelling of a version, correct it. Otherwise remove its rows, or run it on the other tasks."
+        )
 
 
 def _named(runs: Any) -> dict[str, Any]:

@@ -77,8 +77,8 @@ def _against_current(result: Any, name: str) -> list[str]:
         both = ~np.isnan(paid + before)
         where = f", on the {cost.n:,} tasks where both logged it" * (cost.n < change[SCORE].n)
         sentences.append(
-            f"A trial costs {paid[both].mean():.3g}, against {before[both].mean():.3g}: "
-            f"{cost.estimate:+.3g} ({cost.low:+.3g} to {cost.high:+.3g}){where}."
+            f"A trial costs {_cost(paid[both].mean())}, against {_cost(before[both].mean())}: "
+            f"{_cost(cost.estimate, '+')} ({_cost(cost.low, '+')} to {_cost(cost.high, '+')}){where}."
         )
     return [*sentences, _what_would_settle(result, name)]
 
@@ -111,3 +111,7 @@ def _amount(result: Any, value: float) -> str:
     return (
         f"{value:.1%}" if _in_percent(result) else f"{value:,.4g}" if abs(value) < 1000 else f"{value:,.0f}"
     )
+
+
+def _cost(value: float, sign: str = "") -> str:
+    return f"{value:{sign}.3g}" if abs(value) < 999 else f"{value:{sign},.0f}"
