@@ -4,7 +4,7 @@ Each trial generates a new catalog and new logs, runs `onboard` without an LLM o
 and a `ToolFilter` (a growing list) at every turn of 300 further runs, whose mean stands for the truth, give or take
 about 1.2 points. Requests name the subject of most tools that they need, and one call in twenty is a stray. The
 threshold is the one for a required agreement of 60%. A trial counts only where it promises something: a size short of
-all tools, or some turns kept. These two designs and all seeds played no part in choosing the method.
+all tools, or some turns kept. The method was chosen on other sizes and seeds of the same generator.
 
 On LiveMCPBench, a third of the tasks is set aside in each of five further ways. One split has only about 31 live runs,
 so its figure is uncertain by some 3.5 points, and the mean over the splits is given.

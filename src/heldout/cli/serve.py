@@ -2,12 +2,12 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from heldout.base.errors import InputError, require
-from heldout.cli import output
+from heldout.cli import inputs, output
 from heldout.cli.options import Names, flag
 
 
@@ -35,6 +35,10 @@ def serve(
     trust_extractor: Annotated[
         bool, flag("Run the head's extractors outside the sandbox.", None, "--trust-extractor")
     ] = False,
+    redact: Annotated[
+        str | None, flag("The function that redacted the head's logs, as module:object.", "FUNCTION")
+    ] = None,
+    no_redact: Annotated[bool, flag("Requests come redacted already.", None, "--no-redact")] = False,
 ) -> None:
     """Answer POST /decide and /filter with a head.
 
@@ -50,6 +54,9 @@ def serve(
     if bad := [text for text in alias or () if "=" not in text]:
         raise InputError(f"--alias takes NEW=OLD, a tool's name today and in the logs, not {bad[0]!r}.")
     logging.getLogger("heldout").addHandler(logging.StreamHandler())  # for reloads and failures
-    served = ServedHead(head, dict(text.split("=", 1) for text in alias or ()), trust_extractor)
+    if redact and no_redact:
+        raise InputError("Give either --redact or --no-redact.")
+    function: Any = inputs.users_object(redact) if redact else False if no_redact else None
+    served = ServedHead(head, dict(text.split("=", 1) for text in alias or ()), trust_extractor, function)
     service = Service(served, token, round(max_body_mb * 2**20))
     server.run(service, host, port, lambda url: output.say(f"Serving {head} at {url}", err=True))

@@ -23,7 +23,11 @@ def _load(data: bytes, source: Any, **options: Any) -> Any:
 
 register_format(
     Format(
-        "heldout.head", {1: 1, 2: 2, 3: 3}, sealed="head", load=_load, options=("trust_extractor", "sandbox")
+        "heldout.head",
+        {1: 1, 2: 2, 3: 3, 4: 3},
+        sealed="head",
+        load=_load,
+        options=("trust_extractor", "sandbox", "redact"),
     )
 )
 
@@ -46,6 +50,11 @@ def _head_gains_what_it_knows_of_tools(body: dict[str, Any]) -> dict[str, Any]:
         "companions": find_companions(((set(names), [task]) for (task, _), names in offers), popular),
         "mask_secrets": not body.pop("keys_only", True),  # heads of version 1 learned from unmasked passwords
     }
+
+
+@migration("heldout.head", 3)
+def _head_asks_for_no_redaction(body: dict[str, Any]) -> dict[str, Any]:
+    return body | {"redacted": False}
 
 
 @migration("OnboardReport", 2)

@@ -20,6 +20,7 @@ def load(
     trust_extractor: bool = False,
     *,
     sandbox: Any = None,
+    redact: Any = None,
     trust_pickle: bool = False,
 ) -> Any:
     """Open a result, agent, head, detector or monitor that this or an earlier release saved.
@@ -31,6 +32,7 @@ def load(
         trust_extractor: For an onboarded head: run its extractors in this process. The file itself can never
             ask for that.
         sandbox: For an onboarded head: where its extractors run; a `SubprocessSandbox` by default.
+        redact: For an onboarded head whose logs were redacted: the function, or False if live messages are already.
         trust_pickle: Unpickle the file, which can run any code. This also opens a `TabAgent` that 0.2.0 pickled.
 
     Returns:
@@ -55,7 +57,7 @@ def load(
     format = _format_of(data, path)
     if format.load is None:
         raise InputError(f"{path} is a {format.name} file, which only the run that wrote it can use.")
-    options = {"trust_extractor": trust_extractor, "sandbox": sandbox}
+    options = {"trust_extractor": trust_extractor, "sandbox": sandbox, "redact": redact}
     return format.load(data, path, **{name: options[name] for name in format.options})
 
 

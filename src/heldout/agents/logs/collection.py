@@ -2,8 +2,8 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -52,6 +52,7 @@ class Logs(list[Trajectory]):
         skipped: Every file, line and run that was left out.
         notes: Sentences for a report: what was skipped, not understood, merged and masked, and where tools came from.
         masked: Whether secrets were masked.
+        redact: The function that changed the conversations, if it does the same to live ones.
 
     Examples:
         >>> from heldout import read_logs
@@ -61,6 +62,8 @@ class Logs(list[Trajectory]):
         >>> logs.findings[0].code
         'unread-log-parts'
     """
+
+    redact: "Callable[[dict[str, Any]], dict[str, Any]] | None" = None
 
     def __init__(
         self,
@@ -74,6 +77,9 @@ class Logs(list[Trajectory]):
         self.notes = list(notes)
         self.masked = masked
         self._read = list(map(id, self))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "redact"}  # it may not pickle
 
     @property
     def unchanged(self) -> bool:

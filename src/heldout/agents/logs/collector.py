@@ -1,10 +1,11 @@
 """Records passed to their adapters, and the pieces that these return joined into runs."""
 
 import copy
+import itertools
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -22,16 +23,15 @@ from heldout.agents.logs.linking.lines import gather_lines
 from heldout.agents.logs.linking.spans import join_spans
 from heldout.agents.logs.linking.subagents import Link, adopt_subagents
 from heldout.agents.logs.linking.timeline import Span
+from heldout.agents.logs.redaction import Conversation, Redact, Redaction, redacted, with_raw_texts
 from heldout.agents.logs.sources.files import read_records
 from heldout.agents.logs.sources.folders import FileFinder
 from heldout.agents.logs.sources.json_files import Records
 from heldout.agents.logs.sources.tables import frame_records, is_frame
-from heldout.agents.logs.trajectory import Trajectory
+from heldout.agents.logs.trajectory import Step, Trajectory
 from heldout.agents.logs.values import MALFORMED, Record, encode, may_hold_call
 from heldout.base.errors import InputError
 from heldout.masking import excerpt, mask_text
-
-Redact = Callable[[Record], Record]
 
 _FOREIGN_RECORDS = 100_000  # a file that starts with so many of no known format is no log
 _SPEAKERS = re.compile(rb'(?i)"(?:assistant|agent|model|ai|gpt|llm)"(?!:)')
@@ -45,6 +45,7 @@ class Collector:
         skipped: What gave no run.
         catalogs: The tool definitions found in files of their own.
         superseded: How many records were earlier states of the next.
+        redaction: What the user's `redact` was seen to do.
         hint: What the first record of no known format looks like.
     """
 
@@ -52,13 +53,8 @@ class Collector:
         self, format: Format | None, raw: bool, redact: Redact | None, named: NamedFields, finisher: Finisher
     ) -> None:
         """With `raw`, the format is a user's function, which gets every record as it is."""
-        self._format, self._raw, self._redact, self._named, self._finisher = (
-            format,
-            raw,
-            redact,
-            named,
-            finisher,
-        )
+        self._format, self._raw, self._named, self._finisher = format, raw, named, finisher
+        self.redaction = Redaction(redact) if redact else None
         self._any_named = bool(named)
         self.skipped: list[Skipped] = []
         self.catalogs: list[Catalog] = []
@@ -151,7 +147,7 @@ class Collector:
         return found
 
     def _read_record(self, place: str, record: Record, format: Format, file: Path | None) -> None:
-        if file is None and self._redact:  # it may edit the caller's record
+        if file is None and self.redaction:  # it may edit the caller's record
             record = copy.deepcopy(record)
         try:
             parts = list(format.split(record, file))
@@ -160,7 +156,8 @@ class Collector:
             return
         for number, part in enumerate(parts, 1):
             where = place if len(parts) == 1 else f"{place}, entry {number}"
-            part = self._redacted(where, part) if self._redact else part
+            raw = copy.deepcopy(part) if self.redaction and not self.redaction.is_settled else None
+            part = redacted(self.redaction.redact, part, where) if self.redaction else part
             try:
                 pieces = self._with_named(part, format) if self._any_named else list(format.read(part))
             except MALFORMED as error:
@@ -168,6 +165,8 @@ class Collector:
                 continue
             if not pieces:
                 self._skip(where, f"{format.name} found no run in it")
+            elif raw is not None and raw != part:
+                self._compare(raw, part, pieces, format)
             for piece in pieces:
                 self._take(piece, where, format.name, file)
 
@@ -199,27 +198,31 @@ class Collector:
             run = checked(run)
         except MALFORMED as error:
             raise InputError(f"The Trajectory at {place} is not valid: {error}.") from error
-        if self._redact:
-            run = msgspec.convert(
-                self._redacted(place, msgspec.json.decode(msgspec.json.encode(run))), Trajectory
-            )
+        if self.redaction:
+            raw, record = run, msgspec.json.decode(msgspec.json.encode(run))
+            run = msgspec.convert(redacted(self.redaction.redact, record, place), Trajectory)
+            if not self.redaction.is_settled:
+                self.redaction.compare((raw.steps, raw.tools), (run.steps, run.tools))
         if self._any_named:
             raise InputError(
                 "task and outcome name fields of raw records. Pass them when the logs are first read."
             )
         self._take(run, run.source or place, run.format, None)
 
-    def _redacted(self, place: str, record: Record) -> Record:
-        if self._redact is None:
-            return record
+    def _compare(self, raw: Record, clean: Record, pieces: list[Piece], format: Format) -> None:
+        """Show `redaction` the conversations of a record before and after it."""
+        assert self.redaction is not None
+        after = _conversations(pieces)
         try:
-            found = self._redact(record)
-        except Exception as error:
-            cause = mask_text(f"{type(error).__name__}: {error}")
-            raise InputError(f"redact failed on {place}: {cause}") from None
-        if not isinstance(found, type(record)):
-            raise InputError(f"redact must return the record, but gave {type(found).__name__} for {place}.")
-        return found
+            if self._raw:
+                before = [(with_raw_texts(steps, raw, clean), tools) for steps, tools in after]
+            else:
+                before = _conversations(format.read(raw))
+        except MALFORMED:  # it could be read only once it was redacted
+            before = []
+        nothing: Conversation = [], ()
+        for pair in itertools.zip_longest(before, after, fillvalue=nothing):
+            self.redaction.compare(*pair)
 
     def _take(self, piece: Piece, place: str, format: str, file: Path | None) -> None:
         if isinstance(piece, Trajectory):
@@ -250,6 +253,18 @@ class Collector:
             self._skip(run.source, str(error))
             return False
         return True
+
+
+def _conversations(pieces: Iterable[Piece]) -> list[Conversation]:
+    found: list[Conversation] = []
+    for piece in pieces:
+        if isinstance(piece, Span):
+            call = [Step("assistant", calls=(piece.call,))] if piece.call else []
+            found.append(([*piece.prompt, *call, *piece.answer], piece.tools))
+        elif not isinstance(piece, Link):
+            run = piece.run if isinstance(piece, Exchange) else piece
+            found.append((run.steps, run.tools))
+    return found
 
 
 def _holds_call(record: Any) -> bool:

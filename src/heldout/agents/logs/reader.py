@@ -18,9 +18,10 @@ from heldout.agents.logs.collection import (
     describe_gaps,
     describe_skipped,
 )
-from heldout.agents.logs.collector import Collector, Redact
+from heldout.agents.logs.collector import Collector
 from heldout.agents.logs.finish import Finisher, checked
 from heldout.agents.logs.linking.tasks import group_tasks
+from heldout.agents.logs.redaction import MARK, Redact, Redaction, is_redacted
 from heldout.agents.logs.sources.json_files import list_records
 from heldout.agents.logs.sources.tables import is_frame
 from heldout.agents.logs.trajectory import Trajectory
@@ -64,7 +65,8 @@ def read_logs(
             or a dict with ``messages``, to a list of them, or to None to skip it.
         tools: Tool definitions, or a file of them, for runs that do not record the tools offered. By
             default, files of definitions among the logs are used.
-        redact: Gets each raw record before its adapter, and returns it without what must stay private.
+        redact: Gets each raw record before its adapter, and returns it without what must stay private. If it
+            changes the conversations, a head applies it to live ones too.
         mask_secrets: Replace passwords, keys and tokens with ``[secret]``.
         task: The field that names a run's task: a key or dotted path in a record or its metadata, or a span's
             attribute. By default, the usual names are tried.
@@ -116,7 +118,21 @@ def read_logs(
     notes += [f"{what}: {count:,}." for what, count in counts.items() if count]
     earlier = path if isinstance(path, Logs) else Logs(masked=False)
     notes = list(dict.fromkeys([*earlier.notes, *map(mask_text, notes)]))
-    return Logs(runs, earlier.skipped + collector.skipped, notes, mask_secrets or earlier.masked)
+    logs = Logs(runs, earlier.skipped + collector.skipped, notes, mask_secrets or earlier.masked)
+    logs.redact = earlier.redact
+    if collector.redaction and collector.redaction.changes:
+        _note_redaction(logs, collector.redaction)
+    return logs
+
+
+def _note_redaction(logs: Logs, redaction: Redaction) -> None:
+    first, then = logs.redact, redaction.redact
+    if not redaction.works_live or (first is None and is_redacted(logs)):
+        logs.redact = None
+    else:
+        logs.redact = then if first is None else lambda record: then(first(record))
+    for run in logs:
+        run.source = run.source.removesuffix(MARK) + MARK
 
 
 def _collect(path: Any, collector: Collector) -> list[Trajectory]:

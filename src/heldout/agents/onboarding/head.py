@@ -4,7 +4,7 @@ import functools
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -14,8 +14,10 @@ from heldout.agents.discovery.retrieval import Associations, Retriever
 from heldout.agents.discovery.sandbox import ExtractorError, Sandbox, check_sandbox, choose_sandbox
 from heldout.agents.discovery.table import KEPT_LISTS
 from heldout.agents.discovery.values import SCANNED_CHARS, Usage, scan_text
-from heldout.agents.logs.messages import read_live
+from heldout.agents.logs.messages import read_live, to_steps
+from heldout.agents.logs.redaction import LIVE_RECORD, Redact, redacted_live
 from heldout.agents.logs.scan import SHORTLIST
+from heldout.agents.logs.tools import to_tools
 from heldout.agents.logs.trajectory import Step, Tool
 from heldout.agents.onboarding.known_tools import Companions, KnownTools, Offer
 from heldout.agents.onboarding.live import shortlist_size
@@ -28,6 +30,8 @@ from heldout.base.errors import InputError, check_count
 from heldout.base.storage import atomic_write
 from heldout.heads.agent import TabAgent
 from heldout.masking import mask_json, mask_text
+
+LiveRedact = Redact | Literal[False] | None
 
 _FORMAT = "heldout.head"
 _scan = functools.lru_cache(maxsize=512)(scan_text)  # a run's next decision has the same messages, and more
@@ -64,6 +68,7 @@ class OnboardedHead:
     Attributes:
         report: How it did on held-out tasks, with its operating points.
         agent: The fitted `TabAgent` that ranks the candidates.
+        redact: What live conversations go through first, as the logs did. False says that they come redacted.
 
     Examples:
         >>> import heldout
@@ -73,11 +78,18 @@ class OnboardedHead:
     """
 
     def __init__(
-        self, report: OnboardReport, predictor: Predictor, portable: bool, mask_secrets: bool
+        self,
+        report: OnboardReport,
+        predictor: Predictor,
+        portable: bool,
+        mask_secrets: bool,
+        redacted: bool = False,
+        redact: LiveRedact = None,
     ) -> None:
         self.report, self.agent, self.predictor = report, predictor.ranker, predictor
         self._portable = portable  # whether the extractors give the same values in the default sandbox
         self._mask_secrets = mask_secrets  # live messages are read as the logs were
+        self._redacted, self.redact = redacted, redact
         self._offers: dict[bytes, Offer] = {}
         self._shortlist = shortlist_size(report.shortlist)
 
@@ -129,6 +141,10 @@ class OnboardedHead:
 
     def read(self, messages: Any, tools: Any, aliases: Mapping[str, str] | None) -> tuple[list[Step], Offer]:
         """The first half of `decide`: the conversation and the tools, in the terms of the logs."""
+        self.check_redact()
+        given = to_steps(messages) if self.redact else []
+        if self.redact and given:
+            messages = redacted_live(self.redact, given)[0]
         steps, _ = read_live(messages, mask_secrets=self._mask_secrets)
         if tools is None:
             component = component_of(self.report.decision)
@@ -137,8 +153,19 @@ class OnboardedHead:
             known = self.predictor.known
             names = [*known.by_name, *sorted(called.union(aliases or ()) - known.by_name.keys())]
             tools = [name for name in names if name not in (aliases or {}).values()]
-        offer = self._offer(tools, aliases or {})
+        offer = self._offer(tools, aliases or {}, given)
         return offer.as_logged(steps), offer
+
+    def check_redact(self) -> None:
+        """Refuse to read other text than the head was measured on."""
+        if not (self.redact is None or self.redact is False or callable(self.redact)):
+            raise InputError(f"redact must be a function or False, not {self.redact!r:.80}.")
+        if self._redacted and self.redact is None:
+            raise InputError(
+                "This head learned from text that redact had changed, so live messages need the same. Give a function "
+                f"that takes {LIVE_RECORD}: as redact= to load or ToolFilter, as head.redact, or with --redact. "
+                "If your messages are redacted already, give False, or --no-redact."
+            )
 
     def predict(self, steps: list[Step], offer: Offer, with_calling: bool = True) -> Prediction:
         """The second half of `decide`. A filter needs only the ranking."""
@@ -149,15 +176,17 @@ class OnboardedHead:
         prefix.extend(steps[: seen_before(steps, end)])
         return self.predictor.predict(self.predictor.slate(prefix, offer), offer, with_calling)
 
-    def _offer(self, tools: Any, aliases: Mapping[str, str]) -> Offer:
+    def _offer(self, tools: Any, aliases: Mapping[str, str], steps: list[Step]) -> Offer:
         """An agent passes the same tools at every turn, so the latest lists are kept."""
         try:
-            key = msgspec.json.encode((tools, aliases))
+            key = msgspec.json.encode((tools, aliases, bool(steps)))
         except (TypeError, ValueError):  # SDK objects and functions
             tools = read_live([], tools, mask_secrets=False)[1]
-            key = repr((tools, aliases)).encode(errors="replace")
+            key = repr((tools, aliases, bool(steps))).encode(errors="replace")
         offer = self._offers.get(key)
         if offer is None:
+            if self.redact and steps:
+                tools = redacted_live(self.redact, steps, to_tools(tools))[1]
             _, given = read_live([], tools, mask_secrets=self._mask_secrets)
             if not given:
                 raise InputError("tools is empty. Give at least one, or None for those known from the logs.")
@@ -193,6 +222,7 @@ class OnboardedHead:
             (parts.retriever.size, parts.retriever.associations) if parts.retriever else None,
             self._portable,
             self._mask_secrets,
+            self._redacted,
         )
         with atomic_write(path) as file:
             file.write(write_document(_FORMAT, saved))
@@ -209,6 +239,7 @@ class _Saved(msgspec.Struct):
     retriever: tuple[int, Associations] | None
     portable: bool
     mask_secrets: bool
+    redacted: bool
 
 
 class _RunsNothing:
@@ -218,7 +249,9 @@ class _RunsNothing:
         raise ExtractorError
 
 
-def read_head(data: bytes, source: object, trust_extractor: bool, sandbox: Sandbox | None) -> OnboardedHead:
+def read_head(
+    data: bytes, source: object, trust_extractor: bool, sandbox: Sandbox | None, redact: LiveRedact = None
+) -> OnboardedHead:
     """The head in the bytes of a file that `OnboardedHead.save` wrote. `heldout.load` describes the options."""
     chosen = choose_sandbox(sandbox, trust_extractor)
     body = read_document(_FORMAT, data, source)
@@ -238,7 +271,9 @@ def read_head(data: bytes, source: object, trust_extractor: bool, sandbox: Sandb
                 "default sandbox. Pass sandbox=DockerSandbox(), or trust_extractor=True after reading them."
             )
         check_sandbox(chosen)
-    return OnboardedHead(report, replace(predictor, sandbox=chosen), saved.portable, saved.mask_secrets)
+    return OnboardedHead(
+        report, replace(predictor, sandbox=chosen), saved.portable, saved.mask_secrets, saved.redacted, redact
+    )
 
 
 def _predictor(saved: _Saved, report: OnboardReport) -> Predictor:

@@ -14,6 +14,7 @@ from heldout.agents.discovery.llm_choice import unused_key_notes
 from heldout.agents.discovery.sandbox import Sandbox, SubprocessSandbox
 from heldout.agents.discovery.tabschema import Discovery
 from heldout.agents.logs.reader import read_logs
+from heldout.agents.logs.redaction import LIVE_RECORD, is_redacted
 from heldout.agents.logs.scan import NEXT_CALL
 from heldout.agents.onboarding.costs import TokenPrices
 from heldout.agents.onboarding.crossval import (
@@ -45,6 +46,10 @@ from heldout.heads.head import Embed
 from heldout.stats.interval import DEFAULT_SEED
 
 _PORTABILITY_DECISIONS = 50
+_REDACTED = (
+    "redact changed the conversations, so a saved head needs it too: as redact=, or with serve --redact."
+)
+_NOT_LIVE = f"It is not known to do the same to a live record, {LIVE_RECORD}, so give the head one that does."
 
 
 def onboard(
@@ -126,6 +131,8 @@ def onboard(
     config = replace(checked_config(config), **changes)
     discovering = Discovering(llm, config, run_dir, sandbox, trust_extractor, fold_workers)
     runs = read_logs(logs, adapter, redact=redact)
+    if is_redacted(runs):
+        notes += (_REDACTED if runs.redact else f"{_REDACTED} {_NOT_LIVE}",)
     study = Study.of(Decisions(runs, decision, kind, notes), folds, n_splits, fold_seed)
     if dry_run:
         return estimate_cost(study.decisions, llm, config, study.n_folds + 1)
@@ -138,7 +145,9 @@ def onboard(
     fitted = Fitted.of(study.decisions, setup, study.table, "all")
     report = _report(study, result, fitted, targets, models or {}, n_jobs=n_jobs, checkpoint=folder)
     portable = _works_in_default_sandbox(fitted.prepared, setup.sandbox)
-    head = OnboardedHead(report, fitted.predictor(study.decisions.turns), portable, runs.masked)
+    head = OnboardedHead(
+        report, fitted.predictor(study.decisions.turns), portable, runs.masked, is_redacted(runs), runs.redact
+    )
     if out is not None:
         head.save(out)
     return head

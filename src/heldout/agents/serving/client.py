@@ -2,13 +2,12 @@
 
 import http.client
 from contextlib import closing
-from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
 
 from heldout.agents.logs.messages import to_steps
-from heldout.agents.logs.trajectory import Step
+from heldout.agents.logs.redaction import as_message
 from heldout.agents.serving.selection import FilterRequest, Selection
 from heldout.base.errors import InputError
 
@@ -36,7 +35,7 @@ class RemoteSelector:
         )
 
     def __call__(self, request: FilterRequest) -> Selection:
-        messages = [_as_message(step) for step in to_steps(request.messages)]
+        messages = [as_message(step) for step in to_steps(request.messages)]
         body = msgspec.json.encode(msgspec.structs.replace(request, messages=messages), enc_hook=str)
         with closing(_CONNECTIONS[self._url.scheme](*self._address, timeout=self._timeout)) as connection:
             connection.request("POST", f"{self._url.path.rstrip('/')}/filter", body, self._headers)
@@ -45,16 +44,3 @@ class RemoteSelector:
         if response.status != 200:
             raise OSError(f"the server answered {response.status}: {answer[:300].decode(errors='replace')}")
         return msgspec.json.decode(answer, type=Selection)
-
-
-def _as_message(step: Step) -> dict[str, Any]:
-    """A step as an OpenAI chat message, which the server reads back into the same step."""
-    message: dict[str, Any] = {"role": step.role, "content": step.text}
-    if step.role == "tool":
-        message |= {"name": step.name, "tool_call_id": step.call_id, "is_error": step.error}
-    elif step.calls:
-        message["tool_calls"] = [
-            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-            for call in step.calls
-        ]
-    return message

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from heldout.agents.onboarding.head import OnboardedHead, read_head
+from heldout.agents.onboarding.head import LiveRedact, OnboardedHead, read_head
 from heldout.agents.onboarding.tool_names import check_aliases
 from heldout.agents.serving.selection import Selector
 
@@ -29,8 +29,11 @@ class Version:
 class ServedHead:
     """`aliases` apply to every request."""
 
-    def __init__(self, path: Path, aliases: Mapping[str, str], trust_extractor: bool) -> None:
+    def __init__(
+        self, path: Path, aliases: Mapping[str, str], trust_extractor: bool, redact: LiveRedact = None
+    ) -> None:
         self.path, self.aliases, self._trust = path, dict(aliases), trust_extractor
+        self._redact = redact
         self._stamp = self._read_stamp()
         self.current = self._load()
 
@@ -52,7 +55,8 @@ class ServedHead:
 
     def _load(self) -> Version:
         data = self.path.read_bytes()
-        head = read_head(data, self.path, self._trust, None)
+        head = read_head(data, self.path, self._trust, None, self._redact)
+        head.check_redact()
         check_aliases(self.aliases, head.predictor.known.by_name)
         return Version(head, hashlib.sha256(data).hexdigest()[:12])
 

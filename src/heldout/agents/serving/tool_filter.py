@@ -1,5 +1,6 @@
 """`ToolFilter`: sends an agent's LLM only the tools that it is likely to need."""
 
+import copy
 import logging
 import os
 import threading
@@ -15,7 +16,7 @@ from heldout.agents.discovery.prefix import seen_before, turn_steps
 from heldout.agents.discovery.sandbox import Sandbox
 from heldout.agents.logs.messages import to_steps
 from heldout.agents.logs.trajectory import Step
-from heldout.agents.onboarding.head import OnboardedHead, read_head
+from heldout.agents.onboarding.head import LiveRedact, OnboardedHead, read_head
 from heldout.agents.onboarding.tool_lists import POLICIES
 from heldout.agents.onboarding.tool_names import check_aliases
 from heldout.agents.serving.client import RemoteSelector, is_url
@@ -86,6 +87,7 @@ class ToolFilter:
         timeout: Seconds to wait for the server.
         trust_extractor: As for `load`, like `sandbox`.
         sandbox: See `trust_extractor`.
+        redact: For a head whose logs were redacted: the function, or False if your messages are already.
 
     Examples:
         >>> import heldout
@@ -109,6 +111,7 @@ class ToolFilter:
         timeout: float = 2.0,
         trust_extractor: bool = False,
         sandbox: Sandbox | None = None,
+        redact: LiveRedact = None,
     ) -> None:
         if policy not in (None, *POLICIES):
             raise unknown("policy", policy, POLICIES)
@@ -119,6 +122,10 @@ class ToolFilter:
         self._promised: Interval | None = None
         self._select: Callable[[FilterRequest], Selection]
         if is_url(head):
+            if redact:
+                raise InputError(
+                    "A server redacts for itself: start it with heldout serve --redact FILE.py:NAME."
+                )
             self._select = RemoteSelector(str(head), token, timeout)
         else:
             if isinstance(head, str | os.PathLike):
@@ -127,6 +134,10 @@ class ToolFilter:
                 raise InputError(
                     f"head must be what onboard returns, its file or a URL, not a {type(head).__name__}."
                 )
+            if redact is not None:
+                head = copy.copy(head)
+                head.redact = redact
+            head.check_redact()
             check_aliases(self._aliases, head.predictor.known.by_name)
             self._select = selector = Selector(head)
             self._promised = selector.plan(policy, self._k)[2]
