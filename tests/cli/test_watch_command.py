@@ -162,3 +162,13 @@ def test_an_export_that_overlaps_the_last_repeats_no_alert(run, expected):
     assert (again.status, again.out) == (0, "")
     for done, count in ((first, "200"), (second, "300"), (again, "2,800")):
         assert done.err == f"Skipped {count} events that the monitor had taken before.\n"
+
+
+def test_a_last_line_without_a_newline_alerts_once(run, expected):
+    end = json.loads(expected[5])["position"] + 2
+    lines, unfinished = [], "\n".join(TEXT.splitlines()[:end])
+    for text in (unfinished, unfinished, TEXT):
+        Path("new.csv").write_text(text)
+        lines += run("watch new.csv --state state").out.splitlines()
+        assert len(lines) >= 6
+    assert lines == expected

@@ -117,3 +117,11 @@ def test_a_task_that_comes_back_is_scored_without_its_own_past_or_any_future(mon
 def test_bad_options_are_named(option):
     with pytest.raises(InputError, match=next(iter(option))):
         replay(shop.records(9), **option)
+
+
+def test_one_run_without_a_time_does_not_undo_the_order():
+    records = logs(20)
+    del records[3]["timestamp"]
+    result = replay(records, blocks=2, n_splits=2, embed=False)
+    assert len(result.tasks) == 19 and result.tasks["time"].is_monotonic_increasing
+    assert "left out of the replay: 1" in result.notes[0]

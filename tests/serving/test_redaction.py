@@ -3,6 +3,7 @@
 import json
 import pickle
 import re
+from pathlib import Path
 
 import pytest
 
@@ -97,3 +98,11 @@ def test_it_is_used_live_only_where_it_is_needed_and_does_the_same(key, adapter,
     logs = read_logs(records, adapter, redact=redact)
     assert (logs[0].source.endswith("(redacted)"), logs.redact is redact) == (needed, works_live)
     assert pickle.loads(pickle.dumps(logs)) == logs
+
+
+def test_a_head_of_version_4_asks_for_it_and_one_of_version_3_does_not():
+    fixtures = Path(__file__).parents[1] / "fixtures"
+    assert load(fixtures / "head-v3.json").decide("Hello").candidates
+    assert load(fixtures / "head-v4.json", redact=False).decide("Hello", k=1).candidates == ["look_up"]
+    with pytest.raises(InputError, match="redact="):
+        load(fixtures / "head-v4.json").decide("Hello")

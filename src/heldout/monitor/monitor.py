@@ -41,6 +41,7 @@ class _Header(msgspec.Struct):
     reading: dict[str, Any] | None
     bookmark: str
     has_rows: bool
+    announced: list[str] = []
 
 
 class Monitor:
@@ -60,6 +61,7 @@ class Monitor:
     Attributes:
         reader: What turns raw rows into events, once a stream has been learned.
         bookmark: Any text that tells where its input stands. It is saved with the monitor.
+        announced: The alerts, as JSON, that are out although their rows are not yet taken. It is saved too.
         n_repeats: The events that it has skipped since it was made or loaded, because it had taken them before.
 
     Examples:
@@ -97,6 +99,7 @@ class Monitor:
         self._series: dict[str, Series] = {}
         self.reader: LiveReader | None = None
         self.bookmark = ""
+        self.announced: list[str] = []
         self.n_repeats = 0
         self._input, self._may_continue = 0, False
 
@@ -235,7 +238,14 @@ class Monitor:
         seen = [(stored_name(name), series.seen) for name, series in self._series.items()]
         reading = None if self.reader is None else self.reader.reading()
         header = _Header(
-            self._detector.describe(), self._warmup, self._rule, seen, reading, self.bookmark, True
+            self._detector.describe(),
+            self._warmup,
+            self._rule,
+            seen,
+            reading,
+            self.bookmark,
+            True,
+            self.announced,
         )
         state.write_state(file, msgspec.to_builtins(header), [self._new_series(""), *self._series.values()])
         for series in self._series.values():
@@ -249,7 +259,11 @@ class Monitor:
             with blaming(path):
                 header = msgspec.convert(body, _Header)
                 monitor = cls(build(header.detector), threshold=0, warmup=header.warmup)
-                monitor._rule, monitor.bookmark = header.rule, header.bookmark
+                monitor._rule, monitor.bookmark, monitor.announced = (
+                    header.rule,
+                    header.bookmark,
+                    header.announced,
+                )
                 monitor.reader = None if header.reading is None else LiveReader(header.reading)
                 state.read_series(file, template := monitor._new_series(""))
                 monitor._detector = template.detector

@@ -5,6 +5,7 @@ saved place: the alerts since then are repeated, and none is missed.
 """
 
 import contextlib
+import dataclasses
 import hashlib
 import os
 import select
@@ -112,7 +113,21 @@ class _Watch:
 
     def _feed(self, data: bytes, final: bool = False) -> None:
         arrivals = self.reader.feed(data, final, self._screen)
-        self.report(*self.monitor.take(arrivals))
+        alerts, problems = self.monitor.take(arrivals)
+        announced = self.monitor.announced
+        keys = [dataclasses.replace(alert, position=0).to_json() for alert in alerts if announced or final]
+        fresh = (
+            [alert for alert, key in zip(alerts, keys, strict=True) if key not in announced]
+            if keys
+            else alerts
+        )
+        self.report(fresh, problems)
+        self.monitor.announced = [key for key in announced if key not in keys]
+        if final and fresh:  # the next run reads those rows again
+            saved = Monitor.load(self.state)
+            saved.announced = keys
+            with atomic_write(self.state) as file:
+                saved.write(file)
         self.n_events += len(arrivals.values)
         self.n_bad_rows += len(arrivals.problems)
         self.unsaved = True

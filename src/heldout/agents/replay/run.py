@@ -122,8 +122,10 @@ def replay(
     notes = list(map(mask_text, table.notes))
     if tasks["time"].isna().any():
         notes.insert(
-            0, "Not every run has a timestamp, so the order in the logs is taken as the order in time."
+            0, "Too few runs have a timestamp, so the order in the logs is taken as the order in time."
         )
+    elif undated := {id(item.run) for item in decisions.items if item.run.timestamp is None}:
+        notes.insert(0, f"Runs without a timestamp, which are left out of the replay: {len(undated):,}.")
     settings = {
         "decision": decision,
         "blocks": int(timeline["block"].max()) + 1,
@@ -142,8 +144,8 @@ def _timeline(decisions: Decisions, blocks: int | None) -> pd.DataFrame:
     runs = [item.run for item in decisions.items]
     timeline = pd.DataFrame({"task": [run.group for run in runs]})
     timeline["time"] = np.array([run.timestamp for run in runs], float)
-    if timeline["time"].notna().all():
-        timeline = timeline.sort_values("time", kind="stable")
+    if timeline["time"].notna().mean() > 0.5:
+        timeline = timeline.dropna().sort_values("time", kind="stable")
     timeline["position"] = (timeline["task"] != timeline["task"].shift()).cumsum() - 1
     positions = int(timeline["position"].max()) + 1
     if blocks is None:
