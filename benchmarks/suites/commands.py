@@ -6,7 +6,7 @@ with six decimals, and 0.1% shifted events as anomalies. `heldout stream` also r
 every interval. Readers are compared in one process with pandas' and river's own, which check nothing. `read_table`
 is also compared, from file to checked table, with pandas' reader followed by tabagent's `DecisionTable`; that pair
 is told the roles of the columns, and does not check the features' cells. Both spend most of their time in
-a library's parser, so the target is to be level.
+a library's parser, so the target is to be level. Arrow's uses every core, unless `OMP_NUM_THREADS` holds it back.
 """
 
 import tempfile
@@ -116,6 +116,7 @@ def table_rows(folder, count=1_000_000):
         path = write_table(folder / "table.csv", tasks, tools, words, features)
         what = f"`read_table`, {tasks:,} tasks of {tools} rows, requests of {words:,} words"
         yield from read_table_rows(what + f", {features:,} numbers" * bool(features), path)
+    yield Row("Arrow's threads in these rows", str(pa.cpu_count()))
 
 
 def read_table_rows(what, path):
