@@ -141,6 +141,7 @@ class PrequentialEvaluator:
         self._higher = as_boolean("higher_is_more_anomalous", higher_is_more_anomalous)
         self._metrics, self._window = as_boolean("metrics", metrics), metric_window_size
         self._timed = as_boolean("measure_time", measure_time)
+        self._total_time_only = False
         self._readiness, self._learn_filter = readiness, learn_filter
         self._policy = mask_text(learn_policy_name) if learn_policy_name else "learn_all"
         horizon = check_count("label_horizon", label_horizon, minimum=0, maximum=10**8)
@@ -194,9 +195,12 @@ class PrequentialEvaluator:
         if callbacks or getattr(self._model, "runs_blocks", False) is not True:
             return np.array([self._step(x, label)[2] for x, label in block.pairs()], dtype=float)
         warmup = max(0, self._warmup - self._learned)
+        # Reading the clock at each event doubles a light detector's time. A first call may compile, though.
+        as_a_whole, start = self._total_time_only and self.nanoseconds > 0, perf_counter_ns()
         run = self._model.run_block(
-            block.values, block.names, warmup, self._timed, self._readiness is not None
+            block.values, block.names, warmup, self._timed and not as_a_whole, self._readiness is not None
         )
+        self._learn_ns += as_a_whole * (perf_counter_ns() - start)
         done = len(run.scores)
         self._samples.add_block(self._seen, block.labels[:done], run.scores)
         self._seen += done

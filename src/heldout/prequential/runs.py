@@ -59,6 +59,7 @@ class Run:
         evaluator = PrequentialEvaluator(
             model, warmup=self.warmup, readiness=when_ready if waits else None, label_horizon=0
         )
+        evaluator._total_time_only = True
         if snapshot is not None:
             model.restore(snapshot)
             evaluator._seen = evaluator._learned = done

@@ -9,7 +9,7 @@ from heldout.base.errors import InputError
 
 def extend(column: array, values: np.ndarray) -> None:
     """Append to a standard-library array, which grows in place where numpy's would be copied."""
-    column.frombytes(values.astype(column.typecode, copy=False).tobytes())
+    column.frombytes(np.ascontiguousarray(values, column.typecode).data.cast("B"))
 
 
 class Samples:
