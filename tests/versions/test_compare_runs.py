@@ -139,6 +139,24 @@ def test_large_costs_are_written_out():
     assert "A trial costs 3,000, against 1,500: +1,500 (" in str(result)
 
 
+def test_in_logs_a_cost_of_zero_is_unknown_and_only_lost_records_are_noted(tmp_path):
+    for name, cost in (("old", 0.5), ("new", 0.0)):
+        runs = [
+            {"task_id": n, "messages": [("user", f"Job {n}")], "success": True, "cost": cost}
+            for n in range(4)
+        ]
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "LICENSE").write_text("Free")
+        (tmp_path / name / "runs.jsonl").write_text(
+            "\n".join(map(json.dumps, runs)) + "\n{" * (name == "old")
+        )
+    notes = compare_runs([tmp_path / "old", tmp_path / "new"]).verdict().notes
+    assert notes[1] == "No cost is logged for new."
+    assert (
+        len(notes) == 3 and "1 record(s) could not be read" in notes[2] and "runs.jsonl, line 5" in notes[2]
+    )
+
+
 def test_each_interval_is_drawn_once(monkeypatch):
     calls = []
     monkeypatch.setattr(measures, "bounded_test", lambda *given: calls.append(1) or bounded_test(*given))

@@ -114,13 +114,16 @@ def _run_trials(logs: Logs, fields: Fields) -> Trials:
             run.model if fields.by else "",
             run.task_id,
             run.success if run.score is None else run.score,
-            run.cost_usd,
+            run.cost_usd or None,  # frameworks log 0 for a model whose price they do not know
         )
         for run in runs
     ]
     models = sorted({run.model for run in runs if run.model})
+    unread = [each for each in logs.skipped if each.unit != "file"] + [
+        each for each in logs.lost if each.unit == "file"
+    ]
     notes = [
-        f"{len(logs.skipped):,} record(s) could not be read, such as {each}" for each in logs.skipped[:1]
+        f"{len(unread):,} record(s) could not be read, such as {e.place}: {e.reason}." for e in unread[:1]
     ]
     if len(models) > 1 and not fields.by:
         notes.append(

@@ -87,6 +87,11 @@ class Logs(list[Trajectory]):
         return bool(self) and self._read == list(map(id, self))
 
     @property
+    def lost(self) -> list[Skipped]:
+        """What was skipped and may have held a run, unlike a licence file or a copy."""
+        return [item for item in self.skipped if item.reason not in _HIDE_NO_CALL]
+
+    @property
     def findings(self) -> "list[Finding]":
         """A finding if what was not read could hold the calls or outcomes of over 3% of the decisions.
 
@@ -96,7 +101,7 @@ class Logs(list[Trajectory]):
 
         sizes = [max(1, sum(bool(step.calls or step.component) for step in run.steps)) for run in self]
         hiding = [{gap for gap in run.gaps if gap.hides != "nothing"} for run in self]
-        lost = [item.reason for item in self.skipped if item.reason not in _HIDE_NO_CALL]
+        lost = [item.reason for item in self.lost]
         missing = len(lost) * sum(sizes) / max(1, len(self))
         touched = missing + sum(size for size, gaps in zip(sizes, hiding, strict=True) if gaps)
         if touched <= SERIOUS_SHARE * (sum(sizes) + missing):
