@@ -16,6 +16,7 @@ from heldout.files.formats.delimited import SEPARATORS
 from heldout.files.formats.json_rows import read_known_keys
 from heldout.files.formats.rows import MAX_ROW_BYTES, Batch, uneven_row
 from heldout.files.options import ReadOptions, listed, plain_name
+from heldout.files.parsing.cells import matches
 from heldout.files.parsing.numbers import Numbers
 from heldout.files.streams.converter import Converter, Readings
 from heldout.files.streams.preparation import Preparation
@@ -122,6 +123,11 @@ class LiveReader:
         if len(waiting) > MAX_ROW_BYTES:
             whole, self._unfinished, progress.skipping = whole + waiting, bytearray(), True
         lines = whole.decode(self.layout.encoding, "replace").removesuffix("\n").split("\n") if whole else []
+        if not progress.n_lines and b"\n" not in whole and b"\r" in whole.strip():
+            raise InputError(
+                f"{progress.name} ends its lines with a bare carriage return. Save it with line feeds, or pipe it "
+                "through tr '\\r' '\\n'."
+            )
         arrivals = self._read(lines, final, screen)
         progress.offset += len(whole)
         return arrivals
@@ -248,7 +254,19 @@ class LiveReader:
         }
         marks = set(self.layout.marks.values())
         usual = dict.fromkeys(wanted, marks.pop()) if len(marks) == 1 else {}
-        return Batch(columns, np.array(numbers, np.int64), broken), usual | self.layout.marks
+        batch, usual = Batch(columns, np.array(numbers, np.int64), broken), usual | self.layout.marks
+        if self._progress.separator not in (None, self.layout.separator):
+            self._reject_other_marks(batch, usual)
+        return batch, usual
+
+    def _reject_other_marks(self, batch: Batch, marks: Mapping[str, str]) -> None:
+        """With another separator may come another decimal mark, and 1,032 must not pass for a thousand."""
+        layout, batch.explains_all = self.layout, True
+        for name in layout.inputs:
+            if name not in layout.hashed and name not in layout.vocabularies:
+                own = marks.get(name, ".")
+                other = matches(batch.columns[name], r"\d[.,]\d") & ~matches(batch.columns[name], f"[{own}]")
+                batch.reject(name, other, f"a number with the evaluated file's decimal mark, {own!r}")
 
     def _json_batch(self, lines: Mapping[int, str]) -> tuple[Batch, Any]:
         keys = [*self.layout.needed, *filter(None, [self.layout.label])]

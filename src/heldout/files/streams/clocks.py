@@ -1,6 +1,6 @@
 """Which columns give a stream's time, and their cells as seconds or steps."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from heldout.base.errors import InputError
 from heldout.files import schema
-from heldout.files.options import listed, named_like
+from heldout.files.options import listed, named_like, option
 from heldout.files.parsing import cells, times
 from heldout.files.parsing.numbers import to_floats
 from heldout.files.parsing.times import DAY, HOUR
@@ -49,6 +49,20 @@ def guess_clock(contents: Mapping[str, str], columns: Columns, dates: str | None
 
     choices = [*joined, *clocks]
     return max(choices, key=merit) if len(choices) > 1 else next(iter(choices), None)
+
+
+def first_order(columns: Iterable[pa.Array]) -> Any:
+    """The order of day and month in the first column that shows it, as by 13/02/2024; else None."""
+    return next(
+        filter(None, (times.date_order(each) for each in columns if times.time_like(each).any())), None
+    )
+
+
+def unclear_dates(source: str) -> InputError:
+    return InputError(
+        f"The dates of {source} could be day first or month first. Say which with "
+        f"{option('dates', 'day-first')} or {option('dates', 'month-first')}."
+    )
 
 
 def read_clock(clock: Clock, columns: Columns, numbers: np.ndarray | None = None) -> np.ndarray:

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,13 @@ from heldout.files.options import find_column, listed, option
 from heldout.files.parsing import cells
 from heldout.files.parsing.labels import UNLABELLED
 from heldout.files.parsing.numbers import Numbers
-from heldout.files.streams import clocks
 from heldout.files.streams.converter import Converter, Readings
 from heldout.files.streams.counters import with_counters
+from heldout.files.streams.history import history_clock
 from heldout.files.streams.incidents import Incidents
 from heldout.files.streams.preparation import Preparation
 from heldout.files.streams.stored import as_json, stored_reading
-from heldout.files.streams.survey import StreamOptions, Survey, first_columns
+from heldout.files.streams.survey import StreamOptions, Survey
 from heldout.files.streams.tally import Tally, spelling_notes
 
 SAMPLE_SERIES = 50
@@ -52,6 +53,7 @@ class FilePass:
         self._first_position = self._n_history = 0  # the history's rows come first
         self._changed: dict[str, None] = {}
         self._stored_layout: Any = None
+        self._not_in_history = np.ones(len(self.layout.inputs), bool)
         self._row_numbers: list[
             tuple[int, Rows, Sequence[int]]
         ] = []  # of each batch, after its first position
@@ -119,10 +121,20 @@ class FilePass:
 
     def _readings(self) -> Iterator[Readings]:
         self._last_time: float | None = None
+        converter, numbers = self.converter, self.converter.numbers
         for rows in filter(None, (self.history, self.rows)):
-            self._first_position = self.converter.n_rows
-            newest_first = self.survey.newest_first if rows is self.rows else self._history_runs_back(rows)
-            self.converter.direction = -1 if newest_first else 1
+            self._first_position = converter.n_rows
+            clock, newest_first = self.survey.layout.clock, self.survey.newest_first
+            if rows is not self.rows and clock:
+                clock, newest_first = history_clock(
+                    clock, rows, self.rows, partial(self._needed, history=rows)
+                )
+            converter.layout, converter.direction = (
+                replace(converter.layout, clock=clock),
+                -1 if newest_first else 1,
+            )
+            if getattr(self.history, "separator", None) != getattr(self.rows, "separator", None):
+                numbers.marks, numbers.plain_points = {}, rows.plain_points  # another program wrote it
             batches = self._converted(rows)
             if newest_first:
                 batches = (part.take(slice(None, None, -1)) for part in _last_to_first(list(batches)))
@@ -143,6 +155,8 @@ class FilePass:
             self._remember_numbers(rows, batch)
             readings = self.converter.convert(batch, lambda _, row, at=batch.numbers: rows.place(at[row]))  # type: ignore[misc]
             bad.add(batch)
+            if self.history and not self.layout.pivot and len(readings.ticks):
+                self._check_history_has_values(rows, readings)
             yield readings
         self._notes += bad.finish()
 
@@ -154,13 +168,18 @@ class FilePass:
                 f"{self.rows.name} does not continue its history, {history.name}. {error}"
             ) from None
 
-    def _history_runs_back(self, history: Rows) -> bool:
-        if (clock := self.layout.clock) is None:
-            return False
-        falls, rises = clocks.falls_and_rises(
-            clocks.read_clock(clock, self._needed(first_columns(history), history)), clock
-        )
-        return falls >= max(2, clocks.ORDERLY * (falls + rises))
+    def _check_history_has_values(self, rows: Rows, readings: Readings) -> None:
+        """0 would stand in throughout, which suits only a feature that is mostly empty later too."""
+        if not (lacking := self._not_in_history).any():
+            return
+        filled = ~np.isnan(readings.values)
+        if rows is not self.rows:
+            lacking &= ~filled.any(axis=0)
+        elif names := list(itertools.compress(self.layout.inputs, lacking & (filled.mean(axis=0) > 0.5))):
+            raise InputError(
+                f"{getattr(self.history, 'name', '')} has no value of {listed(names)}, so it cannot show "
+                f"what is normal. Give a history that has some, or use {option('ignore', names)}."
+            )
 
     def _lined_up(self, readings: Readings, pivoting: Preparation) -> Readings:
         """A long file may list one metric after another, so its rows are sorted by time."""

@@ -37,6 +37,7 @@ class Incidents:
     def __init__(self, source: Any, layout: Layout, stream: str, dates: str | None, zone: times.Zone) -> None:
         self.layout, self.stream, self.dates, self.zone = layout, stream, dates, zone
         self.notes: list[str] = []
+        self._has_owners = False  # whether a column names each window's series
         self._texts: dict[str, np.ndarray] = {}  # the columns that might name each window's series
         self.name = str(source) if isinstance(source, str | os.PathLike) else "incidents"
         self.row_labels: np.ndarray | None = None
@@ -59,13 +60,20 @@ class Incidents:
             if (filled := [cell for cell in column.tolist() if cell])
         }
         if shares and shares[best := max(shares, key=shares.__getitem__)] > 0:
-            self.owners = self._texts[best]
+            self.owners, self._has_owners = self._texts[best], True
             self.notes.append(f"Column {best!r} of {self.name} names each window's series.")
         elif self._texts and len(names) > 1 and (self.owners == EVERY_SERIES).all():
             self.notes.append(
                 f"No column of {self.name} names a series, so each window counts on every series."
             )
         self._texts = {}
+        if self._has_owners and (unnamed := np.count_nonzero(self.owners == EVERY_SERIES)):
+            self.notes.append(
+                f"Windows of {self.name} that name no series, and so count on every one: "
+                f"{unnamed:,} of {len(self.owners):,}."
+            )
+        if absent := sorted(set(self.owners.tolist()) - {*names, EVERY_SERIES}):
+            self.notes.append(f"{self.name} names series that {self.stream} does not have: {listed(absent)}.")
 
     def labels(self, events: Readings, series: str) -> np.ndarray:
         """The label of each event of one series. Its `positions` count from the source's first row."""
@@ -162,6 +170,7 @@ class Incidents:
             start, end = timed[0], timed[-1]
         parts = [cells.trimmed(columns[name]).to_pylist() for name in self.layout.by if name in naming]
         parts = parts or [cells.trimmed(columns[name]).to_pylist() for name in naming if self.layout.by]
+        self._has_owners = bool(parts)
         owners = list(map("/".join, zip(*parts, strict=True))) or [EVERY_SERIES] * len(columns[start])
         if self.layout.by and not set(self.layout.by) & set(names):
             worded = (name for name in names if name not in (start, end) and not file[name].holds_numbers)
@@ -215,10 +224,7 @@ class Incidents:
         if own.order is None:
             order = times.date_order(other) if times.time_like(other).any() else None
             if not (order := order or (clock.order if clock and clock.order == "month-first" else None)):
-                raise InputError(
-                    f"The dates of {self.name} could be day first or month first. Say which with "
-                    f"{option('dates', 'day-first')} or {option('dates', 'month-first')}."
-                )
+                raise clocks.unclear_dates(self.name)
             own = clocks.named_clock(["at"], {"at": column}, order)
         if not len(column) or cells.blank(column).all() or own.is_real == bool(clock and clock.is_real):
             return clocks.read_clock(own, {"at": column}) if own.is_real else to_floats(column)

@@ -13,7 +13,7 @@ from heldout.files.formats.rows import BadRows, Rows
 from heldout.files.options import find_column, find_columns, guess_column, listed, named_like, option
 from heldout.files.parsing import cells
 from heldout.files.parsing.numbers import to_floats
-from heldout.files.parsing.times import Zone, date_order, find_zone, time_like, written_zone
+from heldout.files.parsing.times import Zone, find_zone, written_zone
 from heldout.files.streams import clocks, grouping
 from heldout.files.streams.layout import Clock, Layout
 
@@ -147,8 +147,7 @@ class Survey:
         }
         if clock.order is None:  # a later date, such as 13/02/2024, may tell
             dated = (batch.columns[clock.columns[0]] for batch in self._rows.batches())
-            orders: Iterable[Any] = (date_order(each) for each in dated if time_like(each).any())
-            clock = replace(clock, order=next(filter(None, orders), None))
+            clock = replace(clock, order=clocks.first_order(dated))
         if clock.order is None:
             example = cells.trimmed(schema.first_filled(columns[clock.columns[0]]))[0].as_py()
             self.notes.append(
