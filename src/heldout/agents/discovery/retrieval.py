@@ -4,11 +4,12 @@ import functools
 import math
 import re
 import zlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from heldout.agents.discovery.prefix import Candidates, Prefix
 from heldout.agents.logs.trajectory import Tool
@@ -46,25 +47,25 @@ class Retriever:
     ) -> "Retriever":
         """Learn from the task, the context and the choices of each training decision."""
         numbers = {tool.name: number for number, tool in enumerate(tools)}
-        by_task: dict[str, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
+        tasks: dict[str, int] = {}
+        parts = [np.empty((3, 0), np.int64)]
         for task, context, chosen in examples:
-            known = [numbers[name] for name in chosen if name in numbers]
-            for term in _terms(context):
-                by_task[task][term].update(known)
-        tasks = Counter(term for terms in by_task.values() for term in terms)
-        together: dict[int, Counter[int]] = defaultdict(Counter)
-        for terms in by_task.values():
-            for term, own in terms.items():
-                if tasks[term] >= _FEWEST_TASKS:
-                    together[term].update(sorted(own))
-        associations = {}
-        for term, counts in sorted(together.items()):
-            most = counts.most_common(size if term == _hashed(_ALWAYS) else _TOOLS_PER_TERM)
-            if kept := {tool: count for tool, count in most if count >= _FEWEST_TASKS}:
-                associations[term] = (
-                    list(kept),
-                    [round((n / (tasks[term] + 1)) ** 2, 6) for n in kept.values()],
-                )
+            terms, known = _terms(context), [-1, *(numbers[name] for name in chosen if name in numbers)]
+            part = np.empty((3, len(known), len(terms)), np.int64)
+            part[0], part[1].T[:], part[2] = terms, known, tasks.setdefault(task, len(tasks))
+            parts.append(part.reshape(3, -1))
+        # The tool -1 is chosen in every decision, so its count is that of the term's tasks.
+        seen = pd.DataFrame(np.hstack(parts).T, columns=["term", "tool", "task"]).drop_duplicates()
+        pairs = seen.groupby(["term", "tool"], sort=False)["task"].agg(n="size", first="min").reset_index()
+        pairs = pairs[pairs["n"] >= _FEWEST_TASKS]
+        pairs = pairs.sort_values(["term", "n", "first", "tool"], ascending=[True, False, True, True])
+        associations: Associations = {}
+        for term, tool, n in zip(*(pairs[name].tolist() for name in ("term", "tool", "n")), strict=True):
+            if tool < 0:
+                n_tasks, room = n, size if term == _hashed(_ALWAYS) else _TOOLS_PER_TERM
+            elif len((own := associations.setdefault(term, ([], [])))[0]) < room:
+                own[0].append(tool)
+                own[1].append(round((n / (n_tasks + 1)) ** 2, 6))
         return cls(size, tools, associations)
 
     def order(self, prefix: Prefix, context: Mapping[str, Any], candidates: Candidates) -> np.ndarray:
