@@ -26,9 +26,9 @@ def retail_rows():
         size = Path(folder, "head.json").stat().st_size / 1e6
     yield Row("Saved head for tau2_retail", f"{size:.2f} MB", "0.2.0: 15.7 MB", "", "under 2 MB", size < 2)
     kept = f"{report.live.kept:,} of {report.live.turns:,}"
-    yield Row(
-        "Turns that it keeps", f"{kept}, at {report.deferral.achieved.in_words(percent=True)} agreement"
-    )
+    if achieved := report.deferral.achieved:
+        kept += f", at {achieved.in_words(percent=True)} agreement"
+    yield Row("Turns that it keeps", kept)
 
 
 def process_rows():

@@ -148,4 +148,6 @@ def test_the_shortlist_deferral_and_interval_weigh_tasks_alike():
     result = outcomes([0] * 200 + [1] * 99, tasks=[0] * 200 + list(range(1, 100)))
     interval = result.ci("all@1")
     assert interval.low > 0.9
-    assert result.shortlist(0.95).achieved == result.deferral(0.9, "all@1").achieved == interval
+    kept = result.deferral(0.9, "all@1").achieved  # it is wider, since it holds for every threshold
+    assert result.shortlist(0.95).achieved == interval and kept.estimate == interval.estimate
+    assert kept.low < interval.low

@@ -35,7 +35,7 @@ REFUND, ESCALATE = (
 
 @pytest.fixture(scope="module")
 def head():
-    return onboard(shop.records(60), llm_cost_per_call=0.01, quality=0.85, **QUICK)
+    return onboard(shop.records(60), llm_cost_per_call=0.01, quality=0.8, **QUICK)
 
 
 @pytest.fixture(scope="module")
