@@ -225,7 +225,7 @@ class _Judged:
     def _episodes(self, scores: np.ndarray) -> Columns:
         """The highest-scoring events, with those that would share an alert joined."""
         young = min(max(FIRST_EVENTS - self.rows(np.array(0)), 0), len(scores) // 5)
-        scores = np.append(np.full(young, scores.min()), scores[young:])
+        scores = np.append(np.full(young, scores.min()), scores[young:]) if young else scores
         under = len(scores) - 1 - max(int(UNUSUAL * len(scores)), min(MAX_EPISODES, len(scores) - 1))
         high = np.flatnonzero((scores > np.partition(scores, under)[under]) | (scores == scores.max()))
         firsts = np.flatnonzero(np.diff(high, prepend=-MUTE - 1) > MUTE)

@@ -144,7 +144,7 @@ class FilePass:
 
     def _converted(self, rows: Rows) -> Iterator[Readings]:
         bad = BadRows(rows)
-        for batch in rows.batches():
+        for batch in rows.read_ahead(rows.batches()):  # splitting takes as long as converting
             if rows is self.rows:
                 self._watch_constants(batch)
             elif len(batch.numbers):
