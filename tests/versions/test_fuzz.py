@@ -10,27 +10,11 @@ import pytest
 
 from heldout import InputError, compare_runs
 from tests.damage import with_damage
+from tests.files.test_fuzz import PIECES as FILE_PIECES
 
 FIXTURES = Path(__file__).parent / "fixtures"
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 20))
-PIECES = [
-    '"',
-    ",",
-    ";",
-    "\n",
-    "",
-    "-",
-    "9" * 400,
-    "e308",
-    "e-320",
-    "%",
-    "$",
-    "inf",
-    "nan",
-    "\0",
-    "total",
-    "pass",
-]
+PIECES = [*FILE_PIECES, "9" * 400, "e308", "e-320", "$", "inf", "nan", "total", "pass"]
 ROWS = [
     {"suite": "ab"[n % 2], "task": n // 2, "trial": 1, "version": name, "score": n % 3 / 2, "cost": 0.5 + n}
     for name in ("old", "new")

@@ -119,9 +119,7 @@ def _run_trials(logs: Logs, fields: Fields) -> Trials:
         for run in runs
     ]
     models = sorted({run.model for run in runs if run.model})
-    unread = [each for each in logs.skipped if each.unit != "file"] + [
-        each for each in logs.lost if each.unit == "file"
-    ]
+    unread = list(dict.fromkeys([*logs.lost, *(each for each in logs.skipped if each.unit != "file")]))
     notes = [
         f"{len(unread):,} record(s) could not be read, such as {e.place}: {e.reason}." for e in unread[:1]
     ]
