@@ -4,6 +4,7 @@ import importlib
 import json
 import os
 import pickle
+import random
 import shutil
 import sys
 from pathlib import Path
@@ -129,6 +130,25 @@ def test_checkpoints_of_version_2_are_resumed_as_they_are(tmp_path):
         before = {path: path.stat().st_mtime_ns for path in folder.iterdir()}
         assert run(folder).overview()["value"].equals(run(None).overview()["value"])
         assert {path: path.stat().st_mtime_ns for path in folder.iterdir()} == before
+
+
+def test_a_damaged_checkpoint_is_refused_or_gives_the_same_scores(tmp_path):
+    table, rng, refused = load_result(FIXTURES / "cv-result-v1.json").table, random.Random(0), 0
+
+    def run(folder):
+        return cross_validate(heldout.Chance(), table, seeds=[0], n_splits=2, checkpoint=folder).oof
+
+    expected = run(tmp_path / "whole")
+    for number in range(40):
+        folder = shutil.copytree(tmp_path / "whole", tmp_path / str(number))
+        data = bytearray((path := rng.choice(sorted(folder.glob("*.json")))).read_bytes())
+        data[rng.randrange(len(data))] ^= 1 << rng.randrange(8)
+        path.write_bytes(data if rng.random() < 0.9 else data[: rng.randrange(len(data))])
+        try:
+            assert run(folder).equals(expected)
+        except heldout.InputError:
+            refused += 1
+    assert refused > 20
 
 
 def test_an_old_checkpoint_of_a_cluster_is_resumed_without_one(tmp_path, monkeypatch):

@@ -1,8 +1,10 @@
 """Damaged files give finite events, a table or an InputError, and never another exception."""
 
 import contextlib
+import io
 import json
 import random
+import zipfile
 
 import numpy as np
 import pytest
@@ -65,6 +67,21 @@ CASES = {
     ),
     "lines": (telemetry().to_json(orient="records", lines=True, date_format="iso"), streams),
     "pandas": (hosts(3, "a").to_json(date_format="iso"), streams),
+    "influx": (
+        "#group,false,false,false,false,true,true\n#datatype,string,long,dateTime:RFC3339,double,string,string\n"
+        "#default,_result,,,,,\n,result,table,_time,_value,_field,_measurement\n"
+        + "".join(f",,0,2024-03-14T09:0{n}:00Z,5{n}.5,temp,shed\n" for n in range(6)),
+        streams,
+    ),
+    "cloudwatch": (
+        "Id,m1\nStatusCode,Complete\nMessages,\nFull label,Depth\nLabel,Depth\n"
+        + "".join(f"2024/03/14 09:0{n}:00,5{n}.5\n" for n in range(6)),
+        streams,
+    ),
+    "graded": (
+        "qid,docid,relevance,bm25\n" + "".join(f"q{n // 3},d{n % 3},{n % 3},{n * 7 % 5}\n" for n in range(9)),
+        lambda path, **options: read_table(path, relevant=1, **options),
+    ),
     "prometheus": (reply(), streams),
     "history": (
         telemetry().to_csv(index=False),
@@ -100,3 +117,15 @@ def test_damaged_files(saved, case):
         print(repr(text))
         with contextlib.suppress(InputError):
             read(saved(text), skip_bad_rows=rng.random() < 0.5)
+
+
+def test_damaged_zip_files(saved):
+    with zipfile.ZipFile(clean := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(zipfile.ZipInfo("events.csv"), "a,b\n1,2\n3,5\n4,4\n", zipfile.ZIP_DEFLATED)
+    streams(saved(clean.getvalue(), "events.csv.zip"))
+    rng = random.Random(0)
+    for _ in range(6 * ROUNDS):
+        data = bytearray(clean.getvalue())
+        data[rng.randrange(len(data))] ^= 1 << rng.randrange(8)
+        with contextlib.suppress(InputError):
+            streams(saved(data if rng.random() < 0.9 else data[: rng.randrange(len(data))], "events.csv.zip"))
