@@ -128,6 +128,14 @@ def peers(name, params, seed=0):
         },
         "random": {"PySAD": lambda X: pysad(sad.RandomModel(seed), X)},
     }.get(name, {})
-    if name in ("auto", "auto_series", "series_novelty", "z_score", "frozen_mahalanobis", "one_class_svm"):
+    if name in (
+        "auto",
+        "auto_series",
+        "series_novelty",
+        "series_views",
+        "z_score",
+        "frozen_mahalanobis",
+        "one_class_svm",
+    ):
         return others
     return {"aberrant": lambda X: by_dict(aberrant(name, params, seed), X, name), **others}

@@ -25,7 +25,7 @@ WARM = 2500
 ONE_FEATURE = ("rolling_matrix_profile", "x_lag_damp", "seasonal_residual_detector", "threshold")
 WIDTHS = {
     **{name: 1 for name in DETECTORS if name.startswith("moving_")},
-    **dict.fromkeys((*ONE_FEATURE, "quantile_threshold", "auto_series", "series_novelty"), 1),
+    **dict.fromkeys((*ONE_FEATURE, "quantile_threshold", "auto_series", "series_novelty", "series_views"), 1),
     **{"moving_covariance": 2, "moving_correlation_coefficient": 2, "moving_mahalanobis_distance": 10},
 }
 IDLE_AT_FIRST = {

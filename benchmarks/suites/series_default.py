@@ -3,13 +3,17 @@
 Mean average precision (AP) over a family's series, each event scored before it is learned; the unlabelled history
 is learned but not judged. **Every row is held out:** the split (`benchmarks/series_split.py`) was fixed before the
 design, and holds all of `aiops` and a third of each other family. `series_novelty` was the default until 0.2.0; its
-constants were fitted to the same NAB series and to two thirds of `servers`. The frozen Mahalanobis distance is
-fitted on the history and smoothed over 5 events.
+constants were fitted to the same NAB series and to two thirds of `servers`. `series_views` was that of 0.3.0. The
+frozen Mahalanobis distance is fitted on the history and smoothed over 5 events.
 
 NAB is the standard profile on the 29 shared series, at the best single threshold, with repeats muted as by a
-monitor's defaults. No NAB series played a part in the design. ARTime's figure is from its published scores on the
-same series; HTM's is quoted. The held-out series were scored once. NAB was scored a second time, with longer muting
-and with budgets in place of one threshold; neither did better, and nothing was changed.
+monitor's defaults. ARTime's figure is from its published scores on the same series; HTM's is quoted. No constant was
+chosen on NAB. The ones that make a threshold suit many series were chosen by NAB's scoring on pieces of the
+development series, some of them model-labelled or with generated incidents. Judging a view by its usual peaks is an
+idea taken from `series_novelty`.
+
+The held-out series have been looked at three times: with `series_views`; on NAB alone, with other muting; and with
+today's design, which was fixed before that look.
 
 A cause is right if the data set names that metric for the incident. The figure is the share of right ones among the
 three largest contributions at the incident's highest score. Plain z-scores are those against the history, at the same
@@ -26,7 +30,7 @@ import heldout
 from benchmarks.harness import DATA, Row
 from benchmarks.series_split import MANY_VALUES, ONE_VALUE, series_of
 from heldout import datasets
-from heldout.detectors import Auto, AutoSeries, FrozenMahalanobis, SeriesNovelty, ZScore
+from heldout.detectors import Auto, AutoSeries, FrozenMahalanobis, SeriesNovelty, SeriesViews, ZScore
 from heldout.metrics.alerts import find_alerts
 
 
@@ -45,11 +49,11 @@ def one_value_rows():
         found.append(
             [
                 mean_precision(lambda _, kind=kind: kind(), family)
-                for kind in (AutoSeries, SeriesNovelty, ZScore)
+                for kind in (AutoSeries, SeriesViews, SeriesNovelty, ZScore)
             ]
         )
-        new, old, plain = found[-1]
-        others = f"`series_novelty` {old:.3f}, z-score {plain:.3f}"
+        new, last, old, plain = found[-1]
+        others = f"`series_views` {last:.3f}, `series_novelty` {old:.3f}, z-score {plain:.3f}"
         yield Row(
             f"`{name}`, {len(family)} series, AP",
             f"{new:.3f}",
@@ -58,13 +62,14 @@ def one_value_rows():
             "at most 0.03 under",
             new >= old - 0.03,
         )
-    new, old, plain = np.mean(found, axis=0)
-    others = f"`series_novelty` {old:.3f}, z-score {plain:.3f}"
+    new, last, old, plain = np.mean(found, axis=0)
+    others = f"`series_views` {last:.3f}, `series_novelty` {old:.3f}, z-score {plain:.3f}"
     yield Row("Mean AP of the five one-value families", f"{new:.3f}", others, "", "0.50", new >= 0.5)
 
 
 def many_value_rows(families):
     others = {
+        "`series_views`": lambda _: SeriesViews(),
         "`series_novelty`": lambda _: SeriesNovelty(),
         "`auto`": lambda _: Auto(seed=0),
         "frozen Mahalanobis": lambda series: FrozenMahalanobis(series.history, smoothing=5),

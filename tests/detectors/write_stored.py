@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+import heldout
 from heldout import detectors as d
 
 X = np.random.default_rng(0).normal(10, 1, size=(240, 2)).round(1)
@@ -24,12 +25,12 @@ with zipfile.ZipFile(sys.argv[1], "a", zipfile.ZIP_LZMA) as archive, tempfile.Te
     for name, (model, protocol) in MODELS.items():
         drifts = hasattr(model, "update_many")
         model.update_many(X[:200, 0]) if drifts else model.score_learn_many(X[:200], "ab")
+        files = {f"{heldout.__version__}/{name}.pickle": pickle.dumps(model, protocol)}
         if hasattr(model, "save"):
             model.save(path := Path(folder, name))
-            name, data = f"1/{name}.detector", path.read_bytes()
-        else:
-            name, data = f"0.2.0/{name}.pickle", pickle.dumps(model, protocol)
+            files[f"{json.loads(path.read_bytes())['version']}/{name}.detector"] = path.read_bytes()
         expected = model.update_many(X[200:, 0] + 9) if drifts else model.score_learn_many(X[200:], "ab")
         case = {"learned": 200, "names": "ab", "rows": X[200:].tolist(), "expected": expected.tolist()}
-        archive.writestr(name, data)
-        archive.writestr(f"{name}.json", json.dumps(case))
+        for file in files.keys() - archive.namelist():
+            archive.writestr(file, files[file])
+            archive.writestr(f"{file}.json", json.dumps(case))

@@ -1,4 +1,4 @@
-"""The views of auto_series from their definitions: every stretch against every earlier one, with no running state.
+"""The shapes of auto_series from their definitions: every stretch against every earlier one, with no running state.
 
 It holds for a series with no outlier, once the start has faded.
 """
@@ -11,25 +11,23 @@ from scipy.stats import trim_mean
 LAGS = np.arange(129, 3073)
 
 
-def stretch_distances(values, span, end):
+def fading(span, length):
+    """The weights of an exponential mean, oldest first."""
+    return (1 - 1 / span) ** np.arange(length)[::-1] / span
+
+
+def stretch_distances(shapes, end):
     """From the stretch that ends at `end` to the one that ends each of `LAGS` earlier, newer values weighing more."""
-    length = 14 * span
-    weights = (1 - 1 / span) ** np.arange(length)[::-1] / span
-    stretches = sliding_window_view(values, length)
-    last = end - length + 1
-    return cdist(stretches[[last]], stretches[last - LAGS], "cityblock", w=weights)[0]
+    stretches, last = sliding_window_view(shapes, 128), end - 127
+    return cdist(stretches[[last]], stretches[last - LAGS], "euclidean", w=fading(8, 128))[0]
 
 
-def nearest_distances(values):
-    """For the last value: by the steps over 4 events, and by the values over 16 and over 128."""
-    series = np.diff(values, prepend=values[0]), values, values
-    return [
-        stretch_distances(each, span, len(values) - 1).min()
-        for each, span in zip(series, (4, 16, 128), strict=True)
-    ]
+def long_distances(shapes):
+    """A fading mean of those distances at every 16th event."""
+    ends = np.arange(0, len(shapes), 16)[-100:]
+    return fading(8, len(ends)) @ [stretch_distances(shapes, end) for end in ends]
 
 
-def analogue_forecast(values):
-    """Of the value after the last, from the 16 nearest stretches as of the last multiple of 16."""
-    lags = LAGS[np.argsort(stretch_distances(values, 128, (len(values) - 1) // 16 * 16))[:16]]
-    return trim_mean(values[len(values) - lags], 0.25)
+def analogue_forecast(values, shapes):
+    """Of the value after the last, from the 8 nearest long stretches."""
+    return trim_mean(values[len(values) - LAGS[np.argsort(long_distances(shapes))[:8]]], 0.25)

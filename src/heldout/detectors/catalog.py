@@ -8,8 +8,9 @@ from heldout.base.errors import unknown
 
 DETECTORS = {
     "auto": "auto:Auto",
-    "auto_series": "series.auto_series:AutoSeries",
+    "auto_series": "series.auto.detector:AutoSeries",
     "series_novelty": "series.series_novelty:SeriesNovelty",
+    "series_views": "series.retired.series_views:SeriesViews",
     "half_space_trees": "trees.half_space_trees:HalfSpaceTrees",
     "online_isolation_forest": "trees.online_isolation_forest:OnlineIsolationForest",
     "asd_isolation_forest": "trees.asd_isolation_forest:ASDIsolationForest",
@@ -71,6 +72,9 @@ STORED = {
     "kswin": "drift.kswin:KSWIN",
     "page_hinkley": "drift.page_hinkley:PageHinkley",
 }
+
+# By release, the ids that then stood for what now has another. A default keeps its id when it gets a new algorithm.
+RENAMED = {"0.3.0": {"auto_series": "series_views"}}
 
 
 def load(place: str) -> Any:

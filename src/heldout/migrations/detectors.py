@@ -8,10 +8,27 @@ from typing import Any
 import numpy as np
 
 from heldout.base.errors import InputError
-from heldout.base.registry import Format, register_classes, register_format
+from heldout.base.registry import Format, migration, register_classes, register_format
 
 _PIPELINES = {"Pipeline", "CompiledPipeline", "TransformerPipeline"}
-_RENAMED = {"heldout.detectors.auto_series.AutoSeries": "SeriesNovelty"}
+_RENAMED = {
+    "heldout.detectors.auto_series.AutoSeries": "SeriesNovelty",
+    "heldout.detectors.series.auto_series.AutoSeries": "SeriesViews",
+}
+
+
+def with_todays_ids(description: dict[str, Any], release: str) -> dict[str, Any]:
+    """A model's description, as `release` wrote it, for the same algorithms today."""
+    from heldout.detectors.catalog import RENAMED
+
+    if "steps" in description:
+        return {"steps": [with_todays_ids(step, release) for step in description["steps"]]}
+    return description | {"id": RENAMED[release].get(description["id"], description["id"])}
+
+
+@migration("heldout.detector", 1)
+def _detector_keeps_its_algorithm(body: dict[str, Any]) -> dict[str, Any]:
+    return body | {"model": with_todays_ids(body["model"], "0.3.0")}
 
 
 def _load(data: bytes, source: object) -> Any:
@@ -134,5 +151,5 @@ register_classes(
     ComponentConfig="heldout.detectors.config:ComponentConfig",
     DetectorConfig="heldout.detectors.config:DetectorConfig",
 )
-register_format(Format("heldout.detector", {1: 3}, sealed="detector", load=_load))
+register_format(Format("heldout.detector", {1: 3, 2: 3}, sealed="detector", load=_load))
 register_format(Format("heldout.pickled-detector", {1: 2}, load=_load_pickle, magic=(b"\x80",)))

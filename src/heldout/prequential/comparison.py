@@ -3,7 +3,7 @@
 import itertools
 import json
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from heldout.base import codec
 from heldout.base.errors import InputError, check_share
 from heldout.base.models import score_sign
 from heldout.base.progress import progress
+from heldout.detectors.catalog import RENAMED
 from heldout.detectors.config import DetectorConfig
 from heldout.detectors.core.parameters import check_choice
 from heldout.metrics.incidents import IncidentResult, pooled
@@ -288,6 +289,8 @@ class Comparison(Result):
             raise InputError(
                 "A monitor tells series apart by a column. Put them in one file, and use Stream.split."
             )
+        if evaluated := RENAMED.get(self.versions.get("heldout", ""), {}).get(config.model.id):
+            config = replace(config, model=replace(config.model, id=evaluated))
         model, rule = config.build(), dict(self.alert_rules[name])
         if rule["threshold"] is not None:
             rule["threshold"] *= score_sign(model)

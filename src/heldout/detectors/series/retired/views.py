@@ -13,7 +13,7 @@ from heldout.compiled.jit import kernel
 from heldout.detectors.core.ordered import quantile, slide
 from heldout.detectors.core.state import State
 from heldout.detectors.core.window import FARTHEST, ROUNDING
-from heldout.detectors.series.lags import (
+from heldout.detectors.series.retired.lags import (
     WIDEST,
     analogue_forecast,
     append,

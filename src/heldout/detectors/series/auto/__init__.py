@@ -1,0 +1,1 @@
+"""The default detector for time series, in parts."""
