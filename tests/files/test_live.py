@@ -169,3 +169,17 @@ def test_a_damaged_reading_is_refused_or_harmless(shape):
             except InputError:
                 refused += 1
     assert refused > 100
+
+
+def test_a_live_date_is_read_only_in_an_order_that_the_export_or_the_user_gave(saved):
+    rows, line = one_host(), b"03/04/2031 10:00,1,2\n"
+    events, problems = fed(reader_after(saved(rows.to_csv(index=False))), line)
+    assert events == []
+    assert "03/04/2031" in problems[0] and "--dates month-first" in problems[0]
+
+    march = pd.Timestamp("2031-03-04 10:00").timestamp()
+    named = reader_after(saved(rows.to_csv(index=False)), dates="month-first")
+    american = rows.assign(time=rows.time - rows.time[0] + pd.Timestamp("2031-01-20"))
+    shown = reader_after(saved(american.to_csv(index=False, date_format="%m/%d/%Y %H:%M")))
+    for reader in (named, shown):
+        assert fed(reader, line) == ([("", march, -1, 1, 2)], [])

@@ -91,6 +91,13 @@ def from_digits(values: np.ndarray) -> np.ndarray:
     return seconds
 
 
+def need_order(column: pa.Array) -> np.ndarray:
+    """Which cells are dates such as 01/02/2024, which some write day first and others month first."""
+    if not cells.is_text(column):
+        return np.zeros(len(column), bool)
+    return cells.matches(cells.trimmed(column), YEAR_LAST.replace("[./-]", "[/-]"))
+
+
 def date_order(column: pa.Array) -> str | None:
     """``"day-first"`` or ``"month-first"``; None if the cells, like 01/02/2024, allow both."""
     if not cells.is_text(column):

@@ -133,7 +133,7 @@ def _clock_of(name: str, column: pa.Array, dates: Any) -> Clock:
         if cells.is_text(sample) and cells.matches(sample, times.TIME_OF_DAY).mean() > 0.5:
             return Clock((name,), "time of day")
         order: Any = dates or times.date_order(column)
-        return Clock((name,), "dates", order)
+        return Clock((name,), "dates", order, order_is_known=bool(dates or times.need_order(column).any()))
     numbers = to_floats(sample)
     if np.isfinite(times.from_digits(numbers)).sum() > 0.9 * len(numbers):
         return Clock((name,), "digits")

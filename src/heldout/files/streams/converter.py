@@ -11,7 +11,7 @@ from heldout.base.errors import InputError
 from heldout.base.text import text_code
 from heldout.files.formats.rows import Batch
 from heldout.files.options import listed, option
-from heldout.files.parsing import cells
+from heldout.files.parsing import cells, times
 from heldout.files.parsing.labels import INVALID, UNLABELLED, expected_label, label_codes
 from heldout.files.parsing.numbers import Numbers, Place
 from heldout.files.streams import clocks
@@ -107,6 +107,13 @@ class Converter:
         ticks = clocks.read_clock(clock, columns, parsed[counted[0]] if counted else None)
         if clock.order is None:  # such times are not used, so no row is lost to them
             return values, np.nan_to_num(ticks)
+        if self.numbers.is_live and not clock.order_is_known:
+            name, orders = (
+                clock.columns[0],
+                (option("dates", order) for order in ("day-first", "month-first")),
+            )
+            expected = f"a date that starts with the year. To read it, evaluate with {' or '.join(orders)}"
+            batch.reject(name, times.need_order(columns[name]), expected)
         if (wrong := ~np.isfinite(ticks)).any():
             alone = clocks.read_clock(type(clock)(clock.columns[:1], clock.kind, clock.order), columns)
             batch.reject(clock.columns[0], wrong & ~np.isfinite(alone), "a time")

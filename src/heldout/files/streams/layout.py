@@ -18,6 +18,7 @@ class Clock:
         order: That of day and month; None if the dates allow both, and so are no real times.
         per_second: The units of an epoch in a second.
         zone: That of the times that name none; by default UTC.
+        order_is_known: False if the dates are spelled so that they need no order, and none was named.
     """
 
     columns: tuple[str, ...]
@@ -25,6 +26,7 @@ class Clock:
     order: Literal["day-first", "month-first"] | None = "day-first"
     per_second: float = 1.0
     zone: str | None = None
+    order_is_known: bool = True
 
     @property
     def is_real(self) -> bool:

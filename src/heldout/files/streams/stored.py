@@ -9,7 +9,7 @@ from heldout.base.errors import InputError
 from heldout.files.parsing.times import find_zone
 from heldout.files.streams.layout import Layout
 
-VERSION = 2  # 1 had no time zone
+VERSION = 2  # 1 had no `zone` or `order_is_known` in its clock
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 
 
