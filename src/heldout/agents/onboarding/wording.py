@@ -94,7 +94,7 @@ def _filter_advice(filtering: Filtering) -> str:
 
 
 def _filter_evidence(filtering: Filtering) -> Iterator[str]:
-    rows = filtering.policies.to_dict("index")
+    rows, chosen = filtering.policies.to_dict("index"), filtering.recommended
 
     def spent(row: dict) -> str:
         dollars = "" if math.isnan(row["cost_usd"]) else f" for ${row['cost_usd']:,.2f}"
@@ -103,7 +103,7 @@ def _filter_evidence(filtering: Filtering) -> Iterator[str]:
     if filtering.priced:
         yield f"With all tools, the held-out runs read {spent(rows[ALL])}."
     short = [policy for policy in POLICIES if rows[policy]["k"] < rows[ALL]["k"]]
-    for policy in sorted(short, key=lambda policy: -rows[policy]["saved"]):
+    for policy in sorted(short, key=lambda policy: (policy != chosen, -rows[policy]["saved"])):
         row = rows[policy]
         held = filtering.coverage(policy, row["k"])
         change = f"{-row['saved']:+.0%} ({-row['saved_high']:+.0%} to {-row['saved_low']:+.0%})"
@@ -112,7 +112,6 @@ def _filter_evidence(filtering: Filtering) -> Iterator[str]:
             f"With {LISTS[policy].format(k=row['k'])}: {cost}{1 - held.estimate:.0%} of runs "
             f"({1 - held.high:.0%} to {1 - held.low:.0%}) would lack a tool."
         )
-    chosen = filtering.recommended
     if chosen and any(rows[policy]["saved"] > rows[chosen]["saved"] + 0.005 for policy in short):
         yield (
             "No list is clearly cheaper than the one recommended, once each run that lacks a tool is paid for again."
