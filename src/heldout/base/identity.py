@@ -32,10 +32,8 @@ _UNVERSIONED = {
     "numba",
 }  # they hold a model's data, and are not the model
 _BOOKKEEPING = {"_abc_impl", "_value2member_map_", "_hashable_values_", "_sklearn_auto_wrap_output_keys"}
-_BOOKKEEPING |= {
-    "__annotate_func__",
-    "__annotate__",
-}  # from Python 3.14; they hold all of the class, and its line
+# From Python 3.14; they hold all of the class, and its line.
+_BOOKKEEPING |= {"__annotate_func__", "__annotate__"}
 _IMPORTERS = {"import_module", "__import__"}
 _FILE_NAME = re.compile(r"[^\n]{1,1000}\.\w{1,12}(?<!\.py)")
 _first_seen: dict[int, tuple[Any, bytes]] = {}

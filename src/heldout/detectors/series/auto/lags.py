@@ -14,9 +14,8 @@ LAGS = 3072  # two days of minutes, or ten of five-minute readings
 SHORT_SPAN, LONG_SPAN = 8, 128  # the events over which two stretches are compared
 ANALOGUES, CHOOSE_EVERY = 8, 16
 VALUES, SHAPES = range(2)
-LEVEL_KEPT = (
-    0.25  # a shape is a value less the rest of its level, so that a drifting series still matches its past
-)
+# A shape is a value less the rest of its level, so that a drifting series still matches its past.
+LEVEL_KEPT = 0.25
 _SLACK = 128  # room in front of the past, which is moved back when that is used up
 _LARGEST, _TINY = 1e18, np.float32(1e-30)  # these keep squares from overflow and from slow subnormal numbers
 _KEPT, _NEW = np.float32(1 - 1 / SHORT_SPAN), np.float32(1 / SHORT_SPAN)
