@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from heldout.base import codec
 from heldout.base.errors import InputError
@@ -153,3 +154,4 @@ class EventSource:
         self.notes = self._survey.notes + reading.finish()
         self.layout, self.findings = reading.layout, reading.tally.findings()
         self._filled = bool(reading.preparation.filled.any())
+        pa.default_memory_pool().release_unused()  # numpy, which works next, cannot use what Arrow keeps
