@@ -1,4 +1,4 @@
-"""tabagent's default head on our tables. It takes minutes on each, so its figures are kept in results/tabagent.json.
+"""tabagent's default head on our tables. It takes minutes on each, so its quality is kept in results/tabagent.json.
 
     python -m benchmarks.head_peer [TABLE ...]
 
@@ -47,6 +47,7 @@ def recorded(name, table):
 
 
 def measure(table):
+    """The figures to keep, and the CPU seconds, which hold for this machine only."""
     embeds = all(importlib.util.find_spec(name) for name in ("torch", "transformers"))
     agent, theirs = peer_agent(table, embeds, thread_count=1)
     folds, start = folds_of(table), time.process_time()
@@ -55,13 +56,12 @@ def measure(table):
     return {
         "shape": list(table.df.shape),
         "value": round(heldout.CVResult(table, oof, folds).per_group(metric).mean(), 3),
-        "cpu_seconds": round(seconds, 1),
         "embeddings": any("embedding" in feature.source for feature in agent.card.features),
-    }
+    }, seconds
 
 
 if __name__ == "__main__":
     tables = COMPARED | SET_ASIDE
     for name in sys.argv[1:] or tables:
-        figures = {name: measure(tables[name]())}
+        figures = {name: measure(tables[name]())[0]}
         FIGURES.write_text(json.dumps(json.loads(FIGURES.read_text()) | figures, indent=1) + "\n")

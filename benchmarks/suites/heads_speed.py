@@ -1,9 +1,9 @@
 """Decision heads: time and size
 
 Cross-validation is five folds with one seed and no extra fits, in CPU seconds. "First run" starts with an empty cache
-of vectors and includes all encoding, but not the loading of the encoder; tabagent's times leave that out too. They are
-not from this run, but from `benchmarks/results/tabagent.json`. One decision is timed side by side, with tabagent
-running without embeddings, which is faster; each request is new, so it is encoded, and the candidates are known.
+of vectors and includes all encoding, but not the loading of the encoder; tabagent, timed in the same run, has its
+encoder loaded too. For one decision it runs without embeddings, which is faster; each request is new, so we encode it,
+and the candidates are known.
 """
 
 import dataclasses
@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import Row, best_time, duration, speed_row
-from benchmarks.head_peer import peer_agent, recorded
+from benchmarks.head_peer import measure, peer_agent
 from benchmarks.head_tables import COMPARED, METATOOL, SET_ASIDE, folds_of, some_tasks
 from heldout import TabAgent, TabHead, cross_validate, datasets
 
@@ -33,13 +33,13 @@ def cross_validation_time(table, embed, **options):
 def table_rows():
     for name, build in COMPARED.items():
         table = build()
-        peer, folds = recorded(name, table), folds_of(table)
+        (peer, peer_seconds), folds = measure(table), folds_of(table)
         runs = {"`embed=False`": False}
         if peer["embeddings"] or name.startswith("Next tool"):
             runs |= {"default, first run": "auto", "default, again": "auto"}
         for run, embed in runs.items():
             seconds = cross_validation_time(table, embed, folds=folds)
-            row = speed_row(f"{name}, {run}", seconds, {"tabagent": peer["cpu_seconds"]}, 10)
+            row = speed_row(f"{name}, {run}", seconds, {"tabagent": peer_seconds}, 10)
             like_for_like = bool(embed) == peer["embeddings"]
             yield row if like_for_like else dataclasses.replace(row, target="", met=None)
 

@@ -1,6 +1,7 @@
 """Speed on time series
 
-Time to score and learn one event, on noise, with the windows full. Edges are generated.
+Time to score and learn one event, on noise, with the windows full. Edges are generated. `series_views` was the default
+in 0.3.0, and shows what is due to the machine.
 """
 
 # ruff: noqa: B023 (each timed function is called at once)
@@ -9,7 +10,7 @@ import numpy as np
 from benchmarks.detector_peers import aberrant, events_of, ours, steps
 from benchmarks.harness import Row, best_time, duration, speed_row
 from heldout.compiled.state import buffers
-from heldout.detectors import MIDAS, AutoSeries
+from heldout.detectors import MIDAS, AutoSeries, SeriesViews
 
 
 def shape_rows(rng):
@@ -39,13 +40,17 @@ def default_rows(rng):
         (5000, 38, 10_000),
         (100, 380, 0),
     ):
-        model, X = AutoSeries(), rng.normal(size=(events, width))
-        model.score_learn_many(rng.normal(size=(3200, width)))
-        rate = events / best_time(lambda: model.score_learn_many(X), 2)
+        past, X, rates = rng.normal(size=(3200, width)), rng.normal(size=(events, width)), []
+        for model in (SeriesViews(), AutoSeries()):
+            model.score_learn_many(past)
+            rates.append(events / best_time(lambda: model.score_learn_many(X), 2))
+        earlier, rate = rates
         what = f"`auto_series`, {events:,} events of width {width:,}, a second"
         yield Row(
             what,
             f"{rate:,.0f}",
+            f"`series_views` {earlier:,.0f}",
+            f"{rate / earlier:.1f}x",
             target=f"{target:,}" if target else "",
             met=rate >= target if target else None,
         )
