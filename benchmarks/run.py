@@ -15,6 +15,8 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
+from benchmarks.harness import DATA
+
 RESULTS = Path(__file__).parent / "results"
 SUITES = sorted(path.stem for path in (Path(__file__).parent / "suites").glob("[a-z]*.py"))
 PACKAGES = [
@@ -75,6 +77,7 @@ def main():
     for name in [name for name in os.environ if name.startswith(("OPENAI_", "ANTHROPIC_"))]:
         del os.environ[name]
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # start-up is timed as pip installs: with bytecode
+    os.environ["HELDOUT_DATA"] = str(DATA)  # where `heldout.datasets` looks
     suites = options.suites or SUITES
     if len(suites) > 1:
         for suite in suites:

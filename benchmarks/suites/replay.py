@@ -3,7 +3,8 @@
 Replay runs on the retail runs in seeded random task orders, as they are and with their most used tool renamed in the
 last 40%. Its three signals, a change point, a loss of quality and a drift alarm, are judged apart. Its test for a
 change point needs no head, so it is also run alone, on more orders and kinds of change, each starting at a random
-place from 30% to 80% of the tasks; it allows 2% of false alarms.
+place from 30% to 80% of the tasks; it allows 2% of false alarms. A head that copes with the new name has little
+loss to show.
 """
 
 import itertools

@@ -11,15 +11,13 @@ the splits of `cross_validate` on arrays, and have class means at a fixed distan
 each feature.
 """
 
-import os
-
 import numpy as np
 import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 import heldout
-from benchmarks.harness import DATA, Row
+from benchmarks.harness import Row
 
 SIZES = (24, 80, 300)
 NEW_TASKS = 4000
@@ -168,7 +166,6 @@ def measure(trials):
 
 
 def rows():
-    os.environ["HELDOUT_DATA"] = str(DATA)
     rng = np.random.default_rng(0)
     for what, trials in DESIGNS.items():
         with threadpool_limits(1):

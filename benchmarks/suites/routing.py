@@ -8,8 +8,6 @@ fitted to each arm's outcome, on the same five folds, at the best of three penal
 The head runs without sentence embeddings. Its settings for policies were chosen on GSM8K; MMLU was set aside.
 """
 
-import os
-
 import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
@@ -17,7 +15,7 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import OneHotEncoder
 
 import heldout
-from benchmarks.harness import DATA, Row
+from benchmarks.harness import Row
 from heldout.datasets.tables import ROUTELLM_MODELS
 
 TARGETS = {"routellm/mmlu": 0.675, "routellm/gsm8k": 0.60}
@@ -52,7 +50,6 @@ def gap_recovered(result):
 
 
 def rows():
-    os.environ["HELDOUT_DATA"] = str(DATA)
     for name, target in TARGETS.items():
         table = heldout.with_prices(
             heldout.datasets.load(name), dict(zip(ROUTELLM_MODELS, (1, 0), strict=True))

@@ -4,8 +4,6 @@ The same algorithm at equal parameters. By event, both sides are near chance on 
 ordinary events. aberrant's MIDAS gets every 40th DARPA edge, as does heldout's in that row.
 """
 
-import os
-
 import numpy as np
 
 import heldout
@@ -59,7 +57,6 @@ def darpa_rows():
 
 
 def rows():
-    os.environ.setdefault("HELDOUT_DATA", str(DATA))
     paths = sorted(DATA.glob("nab/data/*/*.csv"))
     series = {f"{path.parent.name}/{path.name}": arrays(f"nab/{path.stem}") for path in paths}
     yield from darpa_rows()

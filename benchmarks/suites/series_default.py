@@ -21,7 +21,6 @@ event.
 """
 
 import copy
-import os
 
 import numpy as np
 import pandas as pd
@@ -114,7 +113,6 @@ def cause_rows(families):
 
 
 def nab_rows():
-    os.environ.setdefault("HELDOUT_DATA", str(DATA))
     paths = sorted(DATA.glob("nab/data/*/*.csv"))
     blocks = [list(datasets.load(f"nab/{path.stem}").blocks()) for path in paths]
     labels = [np.concatenate([block.labels for block in series]) for series in blocks]
